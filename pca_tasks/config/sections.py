@@ -1,0 +1,318 @@
+"""Each setting's type, default and meaning. The reference page and the schemas come from here."""
+
+from datetime import date, datetime
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _as_name(value: Any) -> Any:
+    # YAML reads a column called 1960 as a number.
+    return str(value) if type(value) in (int, float, date) else value
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+Name = Annotated[str, BeforeValidator(_as_name)]
+Names = Annotated[
+    tuple[Name, ...],
+    BeforeValidator(_as_list, json_schema_input_type=str | int | list[str | int]),
+]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
+Scalar = bool | int | float | str | date | datetime
+Operator = Literal["==", "=", "!=", "<", "<=", ">", ">=", "in", "not in"]
+Filter = tuple[Name, Operator, Scalar | tuple[Scalar, ...]]
+Rule = Literal["variance", "kaiser", "broken_stick", "elbow", "parallel", "mle", "gavish_donoho"]
+MissingMethod = Literal["drop", "error", "mean", "pairwise", "em"]
+Solver = Literal["exact", "gram", "krylov"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class CsvConfig(Section):
+    """How text tables are written. What is left null is read from each file."""
+
+    header: bool | None = None
+    """Whether the first row holds names. With none, columns are column_1, column_2, ..."""
+    delimiter: str | None = None
+    """One character. A space stands for aligned runs of white space."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+    thousands: Literal["", ",", ".", " ", "'"] | None = None
+    """The thousands separator; empty for none."""
+    skip_rows: int | None = Field(None, ge=0)
+    """Lines above the header."""
+    encoding: str = "utf-8"
+    """The text encoding, such as cp1252 or utf-16."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        value = "\t" if value == "\\t" else value
+        if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n\0'):
+            raise ValueError("expected one ASCII character other than a quote or a line end")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str) -> str:
+        try:
+            "a".encode(value)
+        except LookupError:
+            raise ValueError("unknown text encoding; try utf-8, cp1252 or utf-16") from None
+        return value
+
+    @model_validator(mode="after")
+    def _marks_differ(self) -> Self:
+        if self.decimal is not None and self.decimal == self.thousands:
+            raise ValueError("decimal and thousands must differ")
+        return self
+
+
+class WindowConfig(Section):
+    """A rolling range of days that ends on the day of as_of."""
+
+    column: Name
+    """A date column or partition key."""
+    days: Count = Field(le=100_000)
+    """The number of days, counting the day of as_of."""
+
+
+class ReadConfig(Section):
+    """Which rows and columns to read."""
+
+    features: Names | None = Field(None, min_length=1)
+    """Names or patterns such as `sensor_*`; an exact name wins. Null: every numeric column that
+    is not left out."""
+    exclude: Names = ()
+    """Names or patterns that are not features."""
+    keep: Names | None = None
+    """Columns copied to the scores unchanged. Null: the identifier columns."""
+    supplementary: Names = ()
+    """Numeric columns that are related to the components without shaping them."""
+    weights: Name | None = None
+    """A column of frequency weights: a row of weight 3 counts as three rows."""
+    missing_values: Annotated[tuple[float | str, ...], BeforeValidator(_as_list)] = ()
+    """Markers beyond the usual ones. Numbers match by value, so -200 also matches -200.0."""
+    filters: tuple[Filter, ...] = ()
+    """`[column, operator, value]` triples that a row must all pass."""
+    window: WindowConfig | None = None
+    csv: CsvConfig = Field(default_factory=CsvConfig)
+
+    @field_validator("filters")
+    @classmethod
+    def _values_suit_operators(cls, filters: tuple[Filter, ...]) -> tuple[Filter, ...]:
+        for column, operator, value in filters:
+            if operator.endswith("in") != isinstance(value, tuple):
+                wanted = "a list of values" if operator.endswith("in") else "one value"
+                raise ValueError(f"{operator!r} on {column!r} takes {wanted}")
+        return filters
+
+
+class InputConfig(ReadConfig):
+    """The data to read."""
+
+    path: Names = Field(min_length=1)
+    """A file, folder, glob or URL, or a list of them. `{as_of:%Y-%m-%d}` is filled in."""
+
+
+class MissingConfig(Section):
+    """What to do with rows that lack a feature."""
+
+    method: MissingMethod = "drop"
+    """Drop such rows, refuse them, fill with the mean, use each pair's own rows, or run
+    Gaussian EM."""
+    max_dropped: float = Field(0.5, ge=0, le=1)
+    """Refuse to drop more than this share of the rows."""
+
+
+class StandardizeConfig(Section):
+    """Centring and scaling."""
+
+    scale: bool = True
+    """Divide by the standard deviation (correlation PCA). False gives covariance PCA."""
+    ddof: Literal[0, 1] = 1
+    """The divisor is n - ddof throughout."""
+    write: bool = False
+    """Save the z-scores under `standardized/`."""
+
+
+class DecomposeConfig(Section):
+    """The eigen-decomposition."""
+
+    solver: Literal["auto"] | Solver = "auto"
+    """`auto` picks from the table's shape and the memory."""
+    align: bool | str = True
+    """Follow the signs of the job's previous run (true), of the run at a path, or of none."""
+
+
+class SelectConfig(Section):
+    """How many components to keep."""
+
+    k: Count | None = None
+    """A fixed number, which overrides the rule."""
+    rule: Rule = "variance"
+    """The rule that chooses."""
+    threshold: float = Field(0.9, gt=0, le=1)
+    """For the variance rule: keep the fewest components that explain this share."""
+    min_k: Count | None = None
+    """Keep at least this many, whatever the rule says."""
+    max_k: Count | None = None
+    """Keep at most this many, whatever the rule says."""
+
+    @model_validator(mode="after")
+    def _bounds_in_order(self) -> Self:
+        if self.min_k and self.max_k and self.min_k > self.max_k:
+            raise ValueError("min_k must not exceed max_k")
+        return self
+
+
+class RotateConfig(Section):
+    """Rotation of the kept components."""
+
+    method: Literal["varimax"] | None = None
+    """Rotates loadings and scores alike."""
+
+
+class ScoresConfig(Section):
+    """The scores of a scoring job."""
+
+    dtype: Literal["float64", "float32"] = "float64"
+    """The stored type. The arithmetic is always float64."""
+    diagnostics: bool = True
+    """Add each row's T2, SPE, cos2 and alarms."""
+
+
+class ProjectConfig(ScoresConfig):
+    """The scores of a fit."""
+
+    enabled: bool = True
+    """False fits the model and writes no scores."""
+    whiten: bool = False
+    """Scale the scores to unit variance."""
+    diagnostics: bool = False
+    """Add each row's T2, SPE, cos2 and alarms."""
+
+
+class ReportConfig(Section):
+    """The page `report.html`."""
+
+    enabled: bool = True
+    """Write the page."""
+    label: Name | None = None
+    """The column that names the points. Null: the first kept column."""
+    color: Name | None = None
+    """The column that colours the points."""
+
+
+class GateConfig(Section):
+    """What a scoring job does about drift."""
+
+    on_drift: Literal["warn", "fail"] = "warn"
+    """`fail` saves the run, leaves `latest` alone and exits with status 3."""
+
+
+class MonitorConfig(Section):
+    """Alarm limits, which are fixed at fitting and stored in the model."""
+
+    alpha: float = Field(0.01, gt=0, lt=0.5)
+    """The share of healthy rows that each alarm flags."""
+
+
+class OutputConfig(Section):
+    """Where runs are saved."""
+
+    path: Name | None = None
+    """A folder or URL. Null: `pca-output/<job name>`."""
+    keep_runs: Count | None = None
+    """Delete all but this many of the newest runs. Null keeps every run."""
+
+
+class ComputeConfig(Section):
+    """Where the work runs."""
+
+    scheduler: str | None = None
+    """The address of a Dask cluster. Null: the caller's Dask client if any, else local threads."""
+    threads: Count | None = None
+    """Local threads. Null: the cores that the machine or container allows."""
+    memory: ByteSize | None = None
+    """A limit such as `4GB`. Null: what the machine or container allows."""
+
+
+class ScheduleConfig(Section):
+    """When `pca-tasks serve` runs the job."""
+
+    cron: str | None = None
+    """A cron expression. Null: only on request."""
+    timezone: str = "UTC"
+    """The zone of the schedule and of as_of, such as Europe/Paris."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, value: str) -> str:
+        try:
+            ZoneInfo(value)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("unknown time zone; use a name such as Europe/Paris") from None
+        return value
+
+
+class JobConfig(Section):
+    """What fitting and scoring jobs have in common."""
+
+    input: InputConfig
+    report: ReportConfig = Field(default_factory=ReportConfig)
+    output: OutputConfig = Field(default_factory=OutputConfig)
+    compute: ComputeConfig = Field(default_factory=ComputeConfig)
+    schedule: ScheduleConfig = Field(default_factory=ScheduleConfig)
+
+
+class FitConfig(JobConfig):
+    """A job that fits a model."""
+
+    missing: MissingConfig = Field(default_factory=MissingConfig)
+    standardize: StandardizeConfig = Field(default_factory=StandardizeConfig)
+    decompose: DecomposeConfig = Field(default_factory=DecomposeConfig)
+    select: SelectConfig = Field(default_factory=SelectConfig)
+    rotate: RotateConfig = Field(default_factory=RotateConfig)
+    project: ProjectConfig = Field(default_factory=ProjectConfig)
+    monitor: MonitorConfig = Field(default_factory=MonitorConfig)
+
+
+class ScoreConfig(JobConfig):
+    """A job that scores new rows with a fitted model."""
+
+    model: Name
+    """A run, an output folder (for its latest run) or a `model.json`."""
+    project: ScoresConfig = Field(default_factory=ScoresConfig)
+    monitor: GateConfig = Field(default_factory=GateConfig)
+
+    @field_validator("input")
+    @classmethod
+    def _model_has_the_features(cls, value: InputConfig) -> InputConfig:
+        if value.features or value.exclude or value.supplementary:
+            raise ValueError(
+                "the model fixes the features: remove features, exclude, supplementary"
+            )
+        return value

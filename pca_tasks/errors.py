@@ -1,0 +1,63 @@
+"""The errors that users see. Each carries one message, so it crosses processes unchanged."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?P<keep>https?://[^\s?]*)\?[^\s'\"]*")
+
+
+def redact(text: str) -> str:
+    """Remove the user, password and query (which may hold a signature) from any URL in `text`."""
+    if "://" not in text:
+        return text
+    once = _URL_SECRETS.sub(lambda match: match["keep"] or "", text)
+    return once if once == text else redact(once)
+
+
+class PcaError(Exception):
+    """A failure with a message meant for the user."""
+
+    exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
+
+class ConfigError(PcaError, ValueError):
+    """A setting is unknown, out of range or impossible for this input."""
+
+    exit_status = 2
+
+
+class InputError(PcaError, ValueError):
+    """The data, or a saved run, cannot be used as it is."""
+
+    exit_status = 2
+
+
+class TransientError(PcaError):
+    """Reading or writing failed in a way that may pass. Only this error is worth a retry."""
+
+
+class DriftError(PcaError):
+    """A scored batch drifted, and `monitor.on_drift` is `fail`. The evidence is at `path`."""
+
+    exit_status = 3
+
+    def __init__(self, message: str, path: str = "") -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names for a message, and count the rest."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, with a space before it; empty if none is near."""
+    nearest = get_close_matches(name, list(choices), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""

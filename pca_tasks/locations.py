@@ -1,0 +1,72 @@
+"""Local paths and fsspec URLs, and what their failures mean."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pca_tasks.errors import ConfigError, InputError, PcaError, TransientError
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
+
+_TRANSIENT_CODES = {errno.EIO, errno.EBUSY, errno.EAGAIN, errno.ESTALE, errno.EHOSTUNREACH}
+# Storage clients have exception classes of their own, and none of them is a dependency.
+_TRANSIENT_CLASSES = {
+    "ConnectionError",
+    "TimeoutError",
+    "HTTPClientError",
+    "IncompleteReadError",
+    "ClientConnectionError",
+    "ClientPayloadError",
+}
+_CLIENT_CLASSES = {"OSError", "BotoCoreError", "ClientError"}
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def absolute(location: str, base: str = "") -> str:
+    """A URL as it is, or an absolute local path."""
+    location = location.removeprefix("file://")
+    if is_url(location):
+        return location
+    return os.path.abspath(os.path.join(base, os.path.expanduser(location)))
+
+
+def filesystem(location: str) -> tuple["AbstractFileSystem", str]:
+    """The file system of an absolute location, and the location's path in it."""
+    import fsspec
+
+    if not is_url(location):
+        return fsspec.filesystem("file"), location
+    try:
+        # A cached listing would hide what other processes have written.
+        fs, path = fsspec.url_to_fs(location, use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        extra = " Install pca-tasks with its s3 extra." if location.startswith("s3") else ""
+        raise ConfigError(f"Cannot open {location}: {error}.{extra}") from None
+    return fs, path
+
+
+@contextmanager
+def explained(action: str, location: str) -> Iterator[None]:
+    """Turn a storage failure into "Cannot <action> <location>: ...", transient or not."""
+    try:
+        yield
+    except Exception as error:
+        classes = {cls.__name__ for cls in type(error).__mro__}
+        if not classes & _CLIENT_CLASSES:
+            raise
+        code = getattr(error, "errno", None)
+        reason = getattr(error, "strerror", None) or error
+        if isinstance(error, FileNotFoundError):
+            reason = "it does not exist"
+        message = f"Cannot {action} {location}: {reason}"
+        if classes & _TRANSIENT_CLASSES or code in _TRANSIENT_CODES:
+            raise TransientError(message) from error
+        if code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise PcaError(message) from error
+        raise InputError(message) from error

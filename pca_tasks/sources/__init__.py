@@ -1,0 +1,1 @@
+"""Files and frames in, blocks of numbers out."""

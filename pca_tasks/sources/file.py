@@ -1,0 +1,49 @@
+"""One input file, local or remote."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from pca_tasks.errors import redact
+from pca_tasks.locations import explained, filesystem, is_url
+
+_VERSION_KEYS = ("ETag", "etag", "VersionId", "generation", "md5Hash")
+
+
+@dataclass(frozen=True)
+class File:
+    location: str  # an absolute path or a URL
+    size: int
+    identity: str | None  # changes whenever the content may have; None where that is unknown
+    keys: tuple[tuple[str, str | None], ...] = ()  # from Hive partition folders
+
+    @classmethod
+    def at(cls, location: str, info: Mapping[str, Any] | None = None) -> "File":
+        """The file as it is now. `info` is its entry in a remote listing, which saves a request."""
+        with explained("read", location):
+            if not is_url(location):
+                stat = os.stat(location)
+                stamp = (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
+                return cls(location, stat.st_size, str(stamp))
+            if info is None:
+                fs, path = filesystem(location)
+                info = fs.info(path)
+        version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), None)
+        return cls(location, info["size"], version)
+
+    def __str__(self) -> str:
+        return redact(self.location)
+
+    @property
+    def is_remote(self) -> bool:
+        return is_url(self.location)
+
+    def open(self) -> pa.NativeFile:
+        """A seekable stream. Each read of a remote file is one request, so read in large runs."""
+        if not self.is_remote:
+            return pa.OSFile(self.location)
+        fs, path = filesystem(self.location)
+        return pa.PythonFile(fs.open(path, "rb", cache_type="none", size=self.size), mode="r")

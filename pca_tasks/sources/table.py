@@ -1,0 +1,76 @@
+"""What every format provides: a table's columns, and pieces that can be read on their own."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol
+
+import pyarrow as pa
+
+from pca_tasks.core.arrays import Floats
+
+MAX_COLUMNS = 1_000_000
+
+
+class Kind(StrEnum):
+    """What a column holds, in the words that explain why it is not a feature."""
+
+    NUMBER = "numbers"
+    EMPTY = "no values"
+    TEXT = "text"
+    DATE = "dates or times"
+    BOOLEAN = "booleans"
+    RAGGED = "lists of different lengths"
+    KEY = "a partition key"
+    OTHER = "not numbers"
+
+
+class Column(NamedTuple):
+    name: str  # without surrounding spaces; it may be empty or repeated
+    kind: Kind
+    type: pa.DataType  # of its verbatim values
+    width: int | None = None  # the length of its lists, if it holds lists of numbers
+    is_index: bool = False  # a stored pandas index, or R's row names
+
+
+@dataclass(frozen=True)
+class Request:
+    """Columns to read, by position in `Table.columns`. One column may be in both lists."""
+
+    numbers: tuple[int, ...]
+    verbatim: tuple[int, ...] = ()
+    threads: bool = False  # cores are idle, so the decoder may use threads of its own
+
+
+class Batch(NamedTuple):
+    # One column per requested number (a list column gives `width`), with NaN where missing.
+    # It may be read-only, and in either memory order.
+    numbers: Floats
+    verbatim: list[pa.Array]
+    # Names a row of this batch for a message, such as "a.csv, line 12". It may be slow.
+    locate: Callable[[int], str]
+
+
+class Piece(Protocol):
+    """Consecutive rows that one task reads in bounded memory. Small and picklable."""
+
+    @property
+    def size(self) -> int:
+        """About how many bytes there are to decode."""
+
+    def read(self, request: Request) -> Iterator[Batch]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """One file or frame, inspected but not read. An empty file has no pieces."""
+
+    columns: tuple[Column, ...]
+    pieces: tuple[Piece, ...]
+    n_rows: int  # an estimate for text
+    format: str  # for people, such as "Parquet" or "text: semicolons, decimal comma, header"
+    notes: tuple[str, ...] = ()  # what was set aside, for the user to see
+    slow: bool = False  # decoding costs more than spilling the result and reading it back
+    decoder_memory: int = 0  # bytes that reading one piece holds at once, beyond a batch
+    # The lowest and highest value of filtered columns without nulls, by position, where known.
+    bounds: Mapping[int, tuple[Any, Any]] = field(default_factory=dict)
