@@ -1,0 +1,148 @@
+"""Sums over the rows that each pair of columns shares, which merge exactly across blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core.moments import Moments
+from pca_tasks.core.solvers import correlation_form, eigenpairs, rounding_level
+
+# Over shared rows, a spread below this share of the column's whole spread is rounding.
+_FLAT = 1e-12
+_SKIPPED = np.empty((0, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class PairMoments:
+    """Entry (i, j) sums over the rows that have both columns, with x measured from `origin`."""
+
+    origin: Floats  # near each column's mean; zero for a column with no values
+    counts: Floats  # of the weights
+    sums: Floats  # of x_i
+    products: Floats  # of x_i * x_j
+    squares: Floats  # of x_i ** 2; empty when spreads were skipped
+
+    @classmethod
+    def of(
+        cls, values: Floats, weights: Floats | None = None, spreads: bool = True
+    ) -> "PairMoments":
+        """Summarize a block. Without `spreads`, everything but `pairwise` works."""
+        from scipy.sparse import csr_array
+
+        centred = np.array(values, order="C")  # the sparse products read whole rows
+        missing = np.isnan(centred)
+        holes = np.flatnonzero(missing)
+        row_weights = np.ones(len(values)) if weights is None else weights
+        counts = _shared_counts(~missing, weights)
+
+        centred.ravel()[holes] = 0
+        origin = _ratio(row_weights @ centred, np.diag(counts))
+        centred -= origin
+        centred.ravel()[holes] = 0
+
+        rows, columns = np.divmod(holes, values.shape[1])
+        starts = np.searchsorted(rows, np.arange(len(values) + 1))
+        absent = csr_array((row_weights[rows], columns, starts), shape=values.shape).T
+
+        def over_shared_rows(cells: Floats) -> Floats:
+            # Holes are usually few, so take their rows away from the column totals.
+            shared = (row_weights @ cells - absent @ cells).T
+            return np.where(counts > 0, shared, 0.0)
+
+        scaled = centred if weights is None else centred * np.sqrt(weights)[:, None]
+        products = scaled.T @ scaled
+        sums = over_shared_rows(centred)
+        squares = over_shared_rows(np.square(centred, out=centred)) if spreads else _SKIPPED
+        return cls(origin, counts, sums, products, squares)
+
+    @classmethod
+    def from_moments(cls, moments: Moments) -> "PairMoments":
+        counts = np.full(moments.scatter.shape, moments.weight, dtype=np.float64)
+        products = moments.scatter + np.outer(moments.offset, moments.offset) * moments.weight
+        sums = counts * moments.offset[:, None]
+        squares = np.repeat(np.diag(products)[:, None], len(products), axis=1)
+        return cls(moments.origin, counts, sums, products, squares)
+
+    @property
+    def mean(self) -> Floats:
+        """Each column's mean over its own values; zero if it has none."""
+        return self.origin + self._offset
+
+    def merge(self, other: "PairMoments") -> "PairMoments":
+        mine, theirs = np.diag(self.counts), np.diag(other.counts)
+        origin = self.origin + (other.origin - self.origin) * _ratio(theirs, mine + theirs)
+        a, b = self._moved(origin - self.origin), other._moved(origin - other.origin)
+        squares = a.squares + b.squares if a.squares.size and b.squares.size else _SKIPPED
+        return PairMoments(
+            origin, a.counts + b.counts, a.sums + b.sums, a.products + b.products, squares
+        )
+
+    def take(self, indices: Sequence[int] | Ints) -> "PairMoments":
+        columns = np.asarray(indices, dtype=np.intp)
+        grid = np.ix_(columns, columns)
+        squares = self.squares[grid] if self.squares.size else _SKIPPED
+        return PairMoments(
+            self.origin[columns], self.counts[grid], self.sums[grid], self.products[grid], squares
+        )
+
+    def filled_scatter(self) -> Floats:
+        """The scatter matrix of the table with each hole set to its column's mean."""
+        return self._moved(self._offset).products
+
+    def pairwise(self) -> tuple[Floats, Floats, Floats]:
+        """Each pair's scatter, count and correlation over the rows that it shares.
+
+        The correlation is NaN where either column does not vary over those rows.
+        """
+        if self.squares.shape != self.counts.shape:
+            raise ValueError("pairwise statistics need a summary made with spreads=True")
+        balanced = _ratio(self.sums, np.sqrt(self.counts))
+        scatter = self.products - balanced * balanced.T
+        spread = self.squares - balanced**2
+        varies = spread > _FLAT * np.diag(self.squares)[:, None]
+        deviation = np.sqrt(np.where(varies, spread, np.nan))
+        correlation = np.clip(scatter / (deviation * deviation.T), -1, 1)
+        np.fill_diagonal(correlation, np.where(np.diag(varies), 1.0, np.nan))
+        return scatter, self.counts, correlation
+
+    @property
+    def _offset(self) -> Floats:
+        return _ratio(np.diag(self.sums), np.diag(self.counts))
+
+    def _moved(self, step: Floats) -> "PairMoments":
+        """The same sums about `origin + step`."""
+        half_shift = self.counts * (step[:, None] / 2)
+        midway = self.sums - half_shift
+        cross = midway * step
+        products = self.products - (cross + cross.T)
+        squares = self.squares - midway * (2 * step[:, None]) if self.squares.size else _SKIPPED
+        return PairMoments(self.origin + step, self.counts, midway - half_shift, products, squares)
+
+
+def repair(matrix: Floats) -> tuple[Floats, float]:
+    """Make the matrix positive semi-definite, keeping its diagonal.
+
+    Also returns the most negative eigenvalue of its correlation form, or 0.0 if nothing was wrong.
+    """
+    correlation, scale = correlation_form(matrix)
+    values, vectors = eigenpairs(correlation)
+    if values[-1] >= -rounding_level(len(matrix)) * values[0]:
+        return matrix, 0.0
+    factor = vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    repaired = correlation_form(factor.T @ factor)[0] * np.outer(scale, scale)
+    np.fill_diagonal(repaired, np.diag(matrix))
+    return repaired, float(values[-1])
+
+
+def _shared_counts(present: Bools, weights: Floats | None) -> Floats:
+    if weights is not None:
+        return (present.T * weights) @ present.astype(np.float64)
+    # Single precision is twice as fast, and counts exactly up to 2**24.
+    marks = present.astype(np.float32 if len(present) <= 2**24 else np.float64)
+    return np.asarray(marks.T @ marks, dtype=np.float64)
+
+
+def _ratio(amount: Floats, weight: Floats) -> Floats:
+    return amount / np.where(weight > 0, weight, 1.0)
