@@ -63,6 +63,8 @@ class CsvConfig(Section):
     """The thousands separator; empty for none."""
     skip_rows: int | None = Field(None, ge=0)
     """Lines above the header."""
+    totals_row: bool | None = None
+    """Whether the last row holds totals, to be set aside."""
     encoding: str = "utf-8"
     """The text encoding, such as cp1252 or utf-16."""
 

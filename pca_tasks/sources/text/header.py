@@ -1,0 +1,252 @@
+"""Which of the first rows holds the names, and where the data starts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from pca_tasks.config.sections import CsvConfig
+from pca_tasks.errors import InputError
+from pca_tasks.sources.table import Kind
+from pca_tasks.sources.text.profile import form, profiles_of
+from pca_tasks.sources.text.sample import Sample
+from pca_tasks.sources.text.source import Source
+
+_MOST_COLUMNS = 200  # enough to tell names from data
+_YEAR = re.compile(r"(?:1[5-9]|2[01])[0-9]{2}")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str] | None
+    first_row: int  # of data, in the sample
+    notes: list[str]
+    row_names: bool = False  # R leaves out the name of its first column
+
+
+class _Row(NamedTuple):
+    """A row's cells in the columns that are numeric further down."""
+
+    numbers: list[str]
+    words: list[str]
+    gaps: int  # missing markers other than an empty cell
+    fits: bool
+
+
+def find_header(
+    source: Source, sample: Sample, width: int, csv: CsvConfig, missing: frozenset[str]
+) -> Header:
+    return _Search(source, sample, width, csv, missing).header()
+
+
+class _Search:
+    def __init__(
+        self, source: Source, sample: Sample, width: int, csv: CsvConfig, missing: frozenset[str]
+    ) -> None:
+        self.source, self.sample, self.width = source, sample, width
+        self.csv, self.missing = csv, missing
+        fitting = [row for row in range(len(sample)) if sample.widths[row] == width]
+        lower = fitting[len(fitting) // 2 :]
+        self.body = [
+            sample.fields(row)[:_MOST_COLUMNS] for row in lower[:: -max(len(lower) // 8, 1)]
+        ]
+        profiles = profiles_of(self.body, min(width, _MOST_COLUMNS), missing)
+        self.kinds = [profile.kind for profile in profiles]
+        self.numeric = [i for i, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
+
+    def header(self) -> Header:
+        if self.csv.header and self.csv.skip_rows is not None:
+            return self._named(0)
+        if not self.numeric:
+            first = next(row for row in range(len(self.sample)) if self._row(row).fits)
+            return self._unnamed(first) if self.csv.header is False else self._named(first)
+        data = self._first_data()
+        if self.csv.header is False:
+            return self._unnamed(data)
+        # A row of group names, units or a title has fewer distinct cells than the names have.
+        rows = {row: self._row(row) for row in range(min(data + 1, len(self.sample)))}
+        ranks = {
+            row: len({*cells.words, *cells.numbers})
+            for row, cells in rows.items()
+            if cells.fits and self._has_names(row, cells)
+        }
+        if ranks:
+            return self._named(max(ranks, key=ranks.__getitem__))
+        self._check_titles(data)
+        if self.csv.header:
+            return self._named(next(row for row, cells in rows.items() if cells.fits))
+        for row, cells in rows.items():
+            if cells.fits and (cells.words or self._may_have_names(row, cells)):
+                raise self._unsure(row)
+        return self._unnamed(data)
+
+    def _fields(self, row: int) -> list[str]:
+        fields = self.sample.fields(row)
+        if self.sample.dialect.aligned and fields[0] == "#" and len(fields) > self.width:
+            return fields[1:]  # NumPy writes its header as a comment
+        return fields
+
+    def _row(self, row: int) -> _Row:
+        fields = self._fields(row)
+        trailing = self.width > _MOST_COLUMNS or self.kinds[-1] is Kind.EMPTY
+        short = len(fields) == self.width - 1 and (len(fields) > 1 or trailing)
+        if short and not trailing:
+            fields = ["", *fields]
+        cells = [fields[i] for i in self.numeric if i < len(fields) and fields[i]]
+        values = [cell for cell in cells if cell not in self.missing]
+        numbers = [cell for cell in values if form(cell).kind is Kind.NUMBER]
+        words = [cell for cell in values if form(cell).kind is not Kind.NUMBER]
+        fits = len(fields) >= self.width and not any(fields[self.width :])
+        fits |= (short and trailing) or self.kinds[len(fields) :][:2] == [Kind.EMPTY] * 2
+        return _Row(numbers, words, len(cells) - len(values), fits)
+
+    def _first_data(self) -> int:
+        """The first row that is mostly numbers. Export details may hold a number or two."""
+        sparse = None
+        for row in range(len(self.sample)):
+            if self.sample.widths[row] < self.width - 1:
+                continue
+            cells = self._row(row)
+            if cells.fits and len(cells.numbers) > len(cells.words):
+                if 2 * (len(cells.numbers) + cells.gaps) > len(self.numeric):
+                    return row
+                sparse = row if sparse is None else sparse
+                if row > sparse + 50:
+                    break
+        return len(self.sample) - 1 if sparse is None else sparse
+
+    def _has_names(self, row: int, cells: _Row) -> bool:
+        numbers, words = cells.numbers, cells.words
+        if 2 * (len(numbers) + len(words) + cells.gaps) < len(self.numeric):
+            return False
+        if len(words) > len(numbers):
+            return True
+        if not numbers or not _ordered(numbers):
+            return False
+        below = [[fields[i] for i in self.numeric] for fields in self.body]
+        if all(map(_YEAR.fullmatch, numbers)):
+            # Years name the columns, unless the columns hold such numbers themselves.
+            alike = sum(bool(_YEAR.fullmatch(cell)) for fields in below for cell in fields)
+            if len(numbers) + len(words) > 1 and 2 * alike < len(below) * len(numbers):
+                return True
+        counting = numbers == [str(i) for i in range(len(numbers))] and len(numbers) > 1
+        if counting and (not self._fields(row)[0] or not any(map(str.isdigit, below[0]))):
+            return True  # pandas' default names
+        return len(numbers) > 2 and (bool(words) or self._unlike_text(row)) and _even(numbers)
+
+    def _may_have_names(self, row: int, cells: _Row) -> bool:
+        """Whether a row of numbers is unlike those below it, as wavelengths would be."""
+        if not cells.numbers or row == len(self.sample) - 1:
+            return False
+        below = [[fields[i] for i in self.numeric] for fields in self.body]
+        if len(cells.numbers) > 2 and _even(cells.numbers) and not any(map(_even, below)):
+            return True
+        if len(cells.numbers) > 5 and _ordered(cells.numbers) and not any(map(_ordered, below)):
+            return True
+        return self._unlike_text(row)
+
+    def _unlike_text(self, row: int) -> bool:
+        """Whether the row has a word above dates or booleans, or nothing above row labels."""
+        fields = self._fields(row)
+        if self.kinds[0] is Kind.TEXT and (len(fields) < self.width or not fields[0]):
+            return True
+        return any(
+            kind in (Kind.DATE, Kind.BOOLEAN)
+            and cell not in self.missing
+            and form(cell).kind is Kind.TEXT
+            for kind, cell in zip(self.kinds, fields, strict=False)
+        )
+
+    def _check_titles(self, data: int) -> None:
+        """Words right above the data are more likely a header that does not fit than a title."""
+        above = data - 1
+        if above < 0 or self._row(above).fits or self._is_data(above):
+            return
+        if not self.sample.text(above).startswith((b"#", b"%")):
+            raise InputError(
+                f"{self._place(above)}: expected {self.width:,} names, as in the rows below, but "
+                f"found {self.sample.widths[above]:,}. Correct the header, or set "
+                "input.csv.delimiter; if the line is a title, set input.csv.header to false."
+            )
+
+    def _is_data(self, row: int) -> bool:
+        kinds = [form(cell).kind for cell in self.sample.fields(row)[:_MOST_COLUMNS] if cell]
+        return Kind.NUMBER in kinds and not self.sample.text(row).startswith((b"#", b"%"))
+
+    def _unnamed(self, data: int) -> Header:
+        first = 0
+        if self.csv.skip_rows is None:
+            while first < data and not self._is_data(first) and self._is_title(first):
+                first += 1
+        notes = self._above(first)
+        if self.csv.header is None:
+            notes.append(
+                "The first row looks like data, so the columns are column_1, column_2, ... "
+                "If it holds names, set input.csv.header to true."
+            )
+        return Header(None, first, notes)
+
+    def _is_title(self, row: int) -> bool:
+        return bool(self.sample.widths[row] != self.width)
+
+    def _named(self, row: int) -> Header:
+        names, notes = self._fields(row), self._above(row)
+        first = row + 1
+        while first < len(self.sample) - 1 and self._is_units(first):
+            first += 1
+        if first > row + 1:
+            notes.append(f"Set aside {_rows(first - row - 1)} of units or names below the header.")
+        if self.csv.header is None and self._row(row).numbers:
+            notes.append(
+                "Numbers in the header were taken as names. "
+                "If that row is data, set input.csv.header to false."
+            )
+        rest = [self.sample.fields(i) for i in self.sample.spread(20, first)]
+        rest = [fields for fields in rest if len(fields) == self.width]
+        if len(names) != self.width - 1 or not any(fields[-1] for fields in rest):
+            return Header(names, first, notes)
+        labels = [fields[0] for fields in rest]
+        if len(set(labels)) < len(labels) or any(form(label).decimal for label in labels):
+            raise InputError(
+                f"{self._place(row)}: the header has {len(names):,} names, but the rows have "
+                f"{self.width:,} fields. Add the missing name, or set input.csv.delimiter."
+            )
+        notes.append("The header is one name short, so the first column was taken as row names.")
+        return Header(["", *names], first, notes, row_names=True)
+
+    def _is_units(self, row: int) -> bool:
+        cells = self._row(row)
+        return cells.fits and not cells.numbers and len(cells.words) > cells.gaps
+
+    def _above(self, row: int) -> list[str]:
+        return [f"Set aside {_rows(row)} of titles or details above the table."] if row else []
+
+    def _place(self, row: int) -> str:
+        return self.source.place(self.sample.offset(row))
+
+    def _unsure(self, row: int) -> InputError:
+        return InputError(
+            f"{self._place(row)}: cannot tell whether this row holds names or data. Set "
+            "input.csv.header to true or false, and input.csv.skip_rows for any lines above it."
+        )
+
+
+def _steps(cells: Sequence[str]) -> list[float]:
+    try:
+        return [b - a for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells)]
+    except ValueError:
+        return [0.0]
+
+
+def _ordered(cells: Sequence[str]) -> bool:
+    steps = _steps(cells)
+    return all(step > 0 for step in steps) or all(step < 0 for step in steps)
+
+
+def _even(cells: Sequence[str]) -> bool:
+    return _ordered(cells) and len({f"{step:.6g}" for step in _steps(cells)}) == 1
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"

@@ -1,0 +1,204 @@
+"""From a file to a table: its layout, its columns and its pieces."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import pyarrow as pa
+
+from pca_tasks.config.sections import CsvConfig
+from pca_tasks.errors import listing
+from pca_tasks.sources.file import File
+from pca_tasks.sources.table import MAX_COLUMNS, Column, Kind, Piece, Table
+from pca_tasks.sources.text import totals
+from pca_tasks.sources.text.decoder import Decoder
+from pca_tasks.sources.text.header import Header, find_header
+from pca_tasks.sources.text.notation import MISSING, other_mark
+from pca_tasks.sources.text.parser import Parser
+from pca_tasks.sources.text.pieces import Range, Stream
+from pca_tasks.sources.text.profile import (
+    Profile,
+    decide,
+    is_plain,
+    profiles_of,
+    proven_marks,
+    usual_mark,
+)
+from pca_tasks.sources.text.sample import Sample, read_sample, too_wide
+from pca_tasks.sources.text.source import Chunk, Source
+from pca_tasks.sources.text.survey import ENOUGH_VALUES, find_values
+
+_PROFILED_ROWS = 64
+_MOST_SUMS = 32  # columns that are added up to check for a totals row
+_USUAL_COMPRESSION = 3
+
+
+def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...]) -> Table:
+    """Work out how a text table is written. `markers` are missing values beyond the usual."""
+    source = Source(file, csv.encoding)
+    missing = frozenset((*MISSING, *map(str.strip, markers)))
+    head, width, whole = read_sample(source, csv)
+    if not len(head):
+        return Table((), (), 0, "text: empty")
+    if width > MAX_COLUMNS:
+        raise too_wide(source)
+    header = find_header(source, head, width, csv, missing)
+    rows = [head.fields(row) for row in head.spread(_PROFILED_ROWS, header.first_row)]
+    names = _names(header, rows, width)
+    start = head.offset(header.first_row)
+    parser = Parser(source, head.dialect, names, max(width, len(names)), start)
+    tail = head if whole else _tail(parser, head, csv)
+    if tail is not None and not whole:
+        rows += [tail.fields(row) for row in tail.spread(_PROFILED_ROWS // 4)]
+
+    profiles = profiles_of(rows, parser.width, missing)[: len(names)]
+    if not whole or len(rows) < len(head) - header.first_row:
+        _look_further(parser, profiles, missing)
+    decoder = _decoder(parser, profiles, len(rows), csv, missing)
+    notes = header.notes + _number_notes(decoder, profiles)
+    n_rows = len(head) - header.first_row
+    if n_rows and tail is not None and _has_totals(decoder, head, tail, rows):
+        decoder = replace(decoder, parser=replace(parser, stop=tail.offset(len(tail) - 1)))
+        notes.append(
+            "Set aside the last row, which holds totals. "
+            "If it is data, set input.csv.totals_row to false."
+        )
+        n_rows -= 1
+
+    size = file.size * (_USUAL_COMPRESSION if source.compression else 1)
+    if not whole:
+        n_rows = max(n_rows, n_rows * (size - start) // max(head.offset(len(head)) - start, 1))
+    columns = tuple(
+        Column(name, profile.kind, pa.string(), is_index=header.row_names and not position)
+        for position, (name, profile) in enumerate(zip(names, profiles, strict=True))
+    )
+    check_totals = tail is None and csv.totals_row is None
+    return Table(
+        columns,
+        _pieces(decoder, size, check_totals) if n_rows or not whole else (),
+        n_rows,
+        _describe(decoder, header),
+        tuple(notes),
+        slow=True,
+        decoder_memory=min(size, parser.piece_bytes) * (4 if source.splittable else 10),
+    )
+
+
+def _names(header: Header, rows: list[list[str]], width: int) -> tuple[str, ...]:
+    """One for each column, leaving out the empty ones that trailing separators make."""
+    names = header.names or []
+    count = max(width, len(names))
+    while count > 1 and not any(names[count - 1 : count]):
+        if any(row[count - 1] for row in rows if len(row) == width >= count):
+            break
+        count -= 1
+    if header.names is None:
+        # Without names, more than one empty column at the end may just be filled later.
+        return tuple(f"column_{i + 1}" for i in range(max(count, width - 1)))
+    return tuple(names[:count])
+
+
+def _tail(parser: Parser, head: Sample, csv: CsvConfig) -> Sample | None:
+    """The last rows, where they can be reached or are needed."""
+    source, dialect = parser.source, parser.dialect
+    if source.splittable:
+        size, length = source.file.size, len(head.chunk.data) // 4 + 1
+        while True:
+            low = max(parser.start, size - length)
+            tail = Sample.of(source.between(dialect, low, size, parser.start, size), dialect)
+            if len(tail) or low == parser.start or length > parser.piece_bytes:
+                return tail if len(tail) else None
+            length *= 8
+    last = None
+    for chunk in parser.chunks() if csv.totals_row else ():
+        last = rows if len(rows := Sample.of(chunk, dialect)) else last
+    return last
+
+
+def _look_further(parser: Parser, profiles: list[Profile], missing: frozenset[str]) -> None:
+    doubtful = {
+        column: profile
+        for column, profile in enumerate(profiles)
+        if profile.count < ENOUGH_VALUES and profile.kind is not Kind.NUMBER
+    }
+    if doubtful:
+        find_values(parser, doubtful, missing)
+
+
+def _decoder(
+    parser: Parser, profiles: list[Profile], n_rows: int, csv: CsvConfig, missing: frozenset[str]
+) -> Decoder:
+    proven = proven_marks(profiles)
+    decimal = usual_mark(proven, csv)
+    notations = tuple(decide(profile, proven, csv) for profile in profiles)
+    numeric = tuple(i for i, profile in enumerate(profiles) if profile.kind is Kind.NUMBER)
+    dressed = frozenset(
+        column
+        for column, (profile, notation) in enumerate(zip(profiles, notations, strict=True))
+        if notation.decimal != decimal or not is_plain(profile, notation)
+    )
+    has_gaps = any(profiles[column].count < n_rows for column in numeric)
+    return Decoder(parser, csv, missing, notations, numeric, proven, decimal, dressed, has_gaps)
+
+
+def _number_notes(decoder: Decoder, profiles: list[Profile]) -> list[str]:
+    signed, inferred = [], []
+    for column in sorted(decoder.dressed.intersection(decoder.numeric)):
+        notation, profile = decoder.notations[column], profiles[column]
+        if notation.sign:
+            signed.append(decoder.parser.names[column])
+        guessed = notation.settled and not profile.decimal and not decoder.csv.decimal
+        if guessed and not decoder.csv.thousands and profile.doubtful - {notation.decimal}:
+            inferred.append(decoder.parser.names[column])
+    notes = []
+    if signed:
+        notes.append(f"Read {listing(signed)} without the currency or percent sign (5% is 5).")
+    if inferred:
+        notes.append(
+            f"Took {other_mark(decoder.decimal)!r} in {listing(inferred)} for a thousands "
+            f"separator, because other columns have the decimal mark {decoder.decimal!r}."
+        )
+    return notes
+
+
+def _has_totals(decoder: Decoder, head: Sample, tail: Sample, rows: list[list[str]]) -> bool:
+    parser, columns = decoder.parser, decoder.numeric[:_MOST_SUMS]
+    if decoder.csv.totals_row is not None:
+        return decoder.csv.totals_row
+    last = tail.fields(-1)
+    if not columns or len(last) != parser.width:
+        return False
+    labelled = totals.is_labelled(last, (row for row in rows if row != last))
+    first = Chunk(head.chunk.data[parser.start - head.chunk.offset :], parser.start)
+    chunks = iter([first]) if tail is head else parser.chunks()
+    if tail is not head and not labelled:
+        final = decoder.estimate(Chunk(tail.text(-1) + b"\n", tail.offset(len(tail) - 1)), columns)
+        if not totals.stands_out(final[-1], decoder.estimate(first, columns)):
+            return False
+    tally = totals.Tally(len(columns))
+    for chunk in chunks:
+        tally.add(decoder.estimate(chunk, columns))
+    if tally.adds_up(labelled):
+        return True
+    if labelled:
+        raise totals.refusal(parser.source.place(tail.offset(len(tail) - 1)))
+    return False
+
+
+def _pieces(decoder: Decoder, size: int, check_totals: bool) -> tuple[Piece, ...]:
+    parser = decoder.parser
+    if not parser.source.splittable:
+        return (Stream(decoder, size, check_totals),)
+    stop = size if parser.stop is None else parser.stop
+    cuts = [*range(parser.start, stop, parser.piece_bytes), stop]
+    return tuple(Range(decoder, low, high) for low, high in pairwise(cuts))
+
+
+def _describe(decoder: Decoder, header: Header) -> str:
+    source = decoder.parser.source
+    parts = [
+        str(decoder.parser.dialect),
+        "decimal comma" if decoder.decimal == "," else "decimal point",
+        "no header" if header.names is None else "header",
+        source.compression,
+    ]
+    return "text: " + ", ".join(filter(None, parts))

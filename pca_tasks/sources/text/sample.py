@@ -1,0 +1,137 @@
+"""The first rows of a file, and the delimiter that makes a table of them."""
+
+import re
+from codecs import BOM_UTF8
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from pca_tasks.config.sections import CsvConfig
+from pca_tasks.errors import InputError
+from pca_tasks.sources.table import MAX_COLUMNS, Kind
+from pca_tasks.sources.text.dialect import LINE_END, Dialect, Positions, count_lines
+from pca_tasks.sources.text.profile import form
+from pca_tasks.sources.text.source import MAX_ROW_BYTES, Chunk, Source
+
+SAMPLE_BYTES = 64 * 2**10
+_FEWEST_LINES = 16
+_DELIMITERS = "\t;|, "  # the first wins a tie
+_SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Consecutive rows, without the blank ones."""
+
+    chunk: Chunk
+    dialect: Dialect
+    tidy: bytes
+    starts: Positions
+    stops: Positions
+    widths: Positions
+
+    @classmethod
+    def of(cls, chunk: Chunk, dialect: Dialect) -> "Sample":
+        tidy = dialect.tidy(chunk.data)
+        starts, stops = dialect.rows(tidy)
+        return cls(chunk, dialect, tidy, starts, stops, dialect.widths(tidy, starts, stops))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def text(self, row: int) -> bytes:
+        return self.tidy[self.starts[row] : self.stops[row]]
+
+    def fields(self, row: int) -> list[str]:
+        return self.dialect.fields(self.text(row))
+
+    def spread(self, most: int, first: int = 0) -> range:
+        """Evenly spaced rows."""
+        return range(first, len(self), max(-(-(len(self) - first) // most), 1))
+
+    def offset(self, row: int) -> int:
+        """Where a row starts in the file; past the last row, where the sample ends."""
+        if row == len(self):
+            return self.chunk.offset + len(self.chunk.data)
+        starts = self.starts if self.tidy is self.chunk.data else self._raw_starts()
+        return self.chunk.offset + int(starts[row])
+
+    def _raw_starts(self) -> Positions:
+        return self.dialect.rows(self.chunk.data)[0]
+
+
+def read_sample(source: Source, csv: CsvConfig) -> tuple[Sample, int, bool]:
+    """The first rows, the number of fields in a row of data, and whether the file ends there."""
+    data, offset, whole = _head(source, csv.skip_rows or 0)
+    delimiters = csv.delimiter or _DELIMITERS
+    if declared := _SEP_LINE.match(data):
+        delimiters = csv.delimiter or declared[1].decode()
+        data, offset = data[declared.end() :], offset + declared.end()
+    if not whole:
+        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
+    source.check_encoding(Chunk(data, offset))
+    if b"\0" in LINE_END.split(data[:1000], maxsplit=1)[0] or b"\0\0\0" in data[:16]:
+        raise source.undecodable(str(source))
+    candidates = []
+    for delimiter in [mark for mark in delimiters if mark.encode() in data] or delimiters[:1]:
+        dialect = Dialect(delimiter, padded=delimiter.encode() + b" " in data)
+        rows = data if whole else data[: dialect.last_row_end(data)] or data
+        _check_width(source, rows, dialect)
+        sample = Sample.of(Chunk(rows, offset), dialect)
+        candidates.append((*_score(sample), sample))
+    _, width, sample = max(candidates, key=lambda candidate: candidate[0])
+    return sample, width, whole
+
+
+def _head(source: Source, skip: int) -> tuple[bytes, int, bool]:
+    """Bytes after the skipped lines, their offset, and whether they reach the end."""
+    size = SAMPLE_BYTES
+    while True:
+        blocks = source.blocks(size)
+        data = next(blocks, b"")
+        whole = len(data) >= source.file.size if source.splittable else not next(blocks, b"")
+        ends = [end.end() for end in islice(LINE_END.finditer(data), skip + _FEWEST_LINES)]
+        enough = len(ends) == skip + _FEWEST_LINES
+        if whole or enough or size > MAX_ROW_BYTES:
+            break
+        size = min(size * 8, MAX_ROW_BYTES + 1)
+    if len(ends) <= skip and not whole:
+        source.check_length(len(data), ends[-1] if ends else 0)
+    if skip > len(ends) or (skip and whole and ends[skip - 1] == len(data)):
+        raise InputError(f"{source} has nothing below line {skip:,}. Lower input.csv.skip_rows.")
+    offset = ends[skip - 1] if skip else len(BOM_UTF8) * data.startswith(BOM_UTF8)
+    return data[offset:], offset, whole
+
+
+def _check_width(source: Source, data: bytes, dialect: Dialect) -> None:
+    # Counted before any splitting, which takes many times the memory.
+    if len(data) < MAX_COLUMNS or dialect.aligned:
+        return
+    mark = dialect.delimiter.encode()
+    if data.count(mark) >= MAX_COLUMNS * (count_lines(data.rstrip(b"\r\n")) + 1):
+        raise too_wide(source)
+
+
+def too_wide(source: Source) -> InputError:
+    return InputError(
+        f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit. "
+        "Check that each row is on a line of its own."
+    )
+
+
+def _score(sample: Sample) -> tuple[tuple[bool, float, int], int]:
+    """How much this looks like a table of numbers, and that table's width."""
+    if not len(sample):
+        return (False, 0, 0), 0
+    # The table is where most of the fields are; notes above it may take more lines than it does.
+    sizes, counts = np.unique(sample.widths, return_counts=True)
+    width = int(sizes[np.argmax(counts * np.minimum(sizes, 8) + (sizes == sample.widths[0]) / 2)])
+    fitting = np.flatnonzero(sample.widths == width)
+    tried = fitting[:: -max(len(fitting) // 4, 1)][:4]
+    heads = [sample.dialect.fields(sample.text(row)[:2000])[:40] for row in tried]
+    digits = sum(len(cell) for row in heads for cell in row if form(cell).kind is Kind.NUMBER)
+    # Text is full of spaces, so they need more evidence than the others.
+    share = digits / len(tried) * len(fitting) / (2.5 if sample.dialect.aligned else 1)
+    regular = digits > 0 and width > 1 and len(fitting) == len(sample)
+    return (regular and not sample.dialect.aligned, share, len(fitting) * (width > 1)), width
