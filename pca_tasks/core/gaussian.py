@@ -6,15 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.arrays import Bools, Floats, Ints
 from pca_tasks.core.moments import Moments
 from pca_tasks.core.solvers import correlation_form, eigenpairs
 
-# An eigenvalue of the correlation form below _NULL claims an exact relation. Rows need not obey one
-# that a repair made, and enforcing it would magnify their noise, so it gets the variance _SLACK.
+# A zero eigenvalue of the correlation form claims an exact relation. Rows need not obey one that a
+# repair made, and enforcing it would magnify their noise, so it gets the variance _SLACK.
 _NULL = 1e-10
-_SLACK = 1e-3
+_SLACK = 1e-2
 _BATCH_CELLS = 2**19  # in one stack of per-row systems
+_SLAB_ROWS = 512  # in one product, so that its result stays in cache
 
 _TOLERANCE = 1e-4
 _MAX_PASSES = 50
@@ -30,29 +31,38 @@ class Gaussian:
 
     def fill(self, values: Floats) -> Floats:
         """Replace each NaN with its expectation given the rest of its row."""
-        if not np.isnan(values).any():
+        missing = np.isnan(values)
+        if not missing.any():
             return values
         scale, precision = self._standard_form
-        filled = np.array(values, order="C")
-        for rows, columns, pull in self._batches(filled - self.mean):
-            z = np.linalg.solve(precision.take(self._pairs(columns)), pull)[..., 0]
-            filled[rows, columns] = self.mean[columns] + z * scale[columns]
-        return filled
+        work = values - self.mean
+        holes = self._holes(work, missing)
+        z = np.empty(len(holes.rows))
+        for batch in holes.batches():
+            blocks = precision.take(self._pairs(holes.columns[batch]))
+            z[batch] = np.linalg.solve(blocks, holes.pulls[batch, None])[..., 0]
+        work[...] = values  # a fresh block would cost more in page faults than this copy
+        work[holes.rows, holes.columns] = self.mean[holes.columns] + z * scale[holes.columns]
+        return work
 
     def expect(self, values: Floats, weights: Floats | None = None) -> Moments:
         """The E step: the moments that these rows are expected to have once complete."""
-        if not np.isnan(values).any():
+        missing = np.isnan(values)
+        if not missing.any():
             return Moments.of(values, weights)
         scale, precision = self._standard_form
-        centred = np.subtract(values, self.mean, order="C")
+        centred = values - self.mean
+        holes = self._holes(centred, missing)
+        z = np.empty(len(holes.rows))
         doubt = np.zeros(precision.size)
-        for rows, columns, pull in self._batches(centred):
-            pairs = self._pairs(columns)
+        for batch in holes.batches():
+            pairs = self._pairs(holes.columns[batch])
             conditional = np.linalg.inv(precision.take(pairs))
-            centred[rows, columns] = (conditional @ pull)[..., 0] * scale[columns]
+            z[batch] = np.einsum("nij,nj->ni", conditional, holes.pulls[batch])
             if weights is not None:
-                conditional *= weights[rows, None]
+                conditional *= weights[holes.rows[batch], None]
             doubt += np.bincount(pairs.ravel(), conditional.ravel(), doubt.size)
+        centred[holes.rows, holes.columns] = z * scale[holes.columns]
         added = doubt.reshape(precision.shape) * np.outer(scale, scale)
         moments = Moments.of(centred, weights)
         scatter = moments.scatter + (added + added.T) / 2
@@ -64,38 +74,52 @@ class Gaussian:
         correlation, scale = correlation_form(self.covariance)
         values, vectors = eigenpairs(correlation)
         # A negative eigenvalue shows how far off the small ones may be.
-        values = np.maximum(np.where(values < _NULL, _SLACK, values), -values[-1])
+        values = np.maximum(np.where(abs(values) <= _NULL, _SLACK, values), -values[-1])
         root = vectors / np.sqrt(values)[:, None]
         return scale, root.T @ root
-
-    def _batches(self, centred: Floats) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Zero the holes of row-major `centred`, and group its rows by their number of holes.
-
-        With precision K, a row's missing z-scores m solve K[m, m] z = -K[m, o] z[o]. Yields the
-        rows (n, 1), their missing columns (n, h) and those right-hand sides (n, h, 1).
-        """
-        holes = np.flatnonzero(np.isnan(centred))
-        centred.ravel()[holes] = 0
-        hole_rows, hole_columns = np.divmod(holes, len(self.mean))
-        pulls = (centred @ self._pull).take(holes)
-        n_holes = np.bincount(hole_rows)
-        first_hole = np.cumsum(n_holes) - n_holes
-        for size in np.flatnonzero(np.bincount(n_holes)[1:]) + 1:
-            alike = np.flatnonzero(n_holes == size)
-            step = max(1, _BATCH_CELLS // size**2)
-            for start in range(0, len(alike), step):
-                rows = alike[start : start + step, None]
-                own = first_hole[rows] + np.arange(size)
-                yield rows, hole_columns[own], pulls[own, None]
 
     @cached_property
     def _pull(self) -> Floats:
         scale, precision = self._standard_form
         return -precision / scale[:, None]
 
+    def _holes(self, centred: Floats, missing: Bools) -> "_Holes":
+        """Locate the holes, and set them to zero in `centred`."""
+        rows, columns = np.divmod(np.flatnonzero(missing), len(self.mean))
+        centred[rows, columns] = 0
+        pulls = np.empty(len(rows))
+        for first in range(0, len(centred), _SLAB_ROWS):
+            own = slice(*np.searchsorted(rows, [first, first + _SLAB_ROWS]))
+            product = centred[first : first + _SLAB_ROWS] @ self._pull
+            pulls[own] = product[rows[own] - first, columns[own]]
+        return _Holes(rows, columns, pulls)
+
     def _pairs(self, columns: Ints) -> Ints:
         """Flat indices of each row's (h, h) block in a feature-by-feature matrix."""
         return columns[:, :, None] * len(self.mean) + columns[:, None, :]
+
+
+@dataclass(frozen=True, eq=False)
+class _Holes:
+    """A block's missing cells, in row order.
+
+    With precision K, the z-scores of a row's missing part m follow from its observed part o:
+    K[m, m] z[m] = -K[m, o] z[o]. That system is only as large as the number of holes.
+    """
+
+    rows: Ints
+    columns: Ints
+    pulls: Floats  # the right-hand side
+
+    def batches(self) -> Iterator[Ints]:
+        """Indices (n, h) of the holes of n rows that each have h, so that their systems stack."""
+        counts = np.bincount(self.rows)
+        starts = np.cumsum(counts) - counts
+        for size in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
+            alike = starts[counts == size]
+            step = max(1, _BATCH_CELLS // size**2)
+            for first in range(0, len(alike), step):
+                yield alike[first : first + step, None] + np.arange(size)
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,12 +40,12 @@ def solve_krylov(
     and says how many components are needed, or None if they do not decide it.
     """
     goal = _Goal(n_features, total_variance, min(max_rank, n_features), wanted, k)
-    width = min((k or _MAX_START_WIDTH) + 4, _MAX_START_WIDTH)
+    width = min((k or _MAX_START_WIDTH) + 2, _MAX_START_WIDTH)
     while True:
         lanczos = _Lanczos(lambda block: multiply(block) / total_variance, n_features, width)
         shares = _converge(lanczos, goal)
         needed = min(goal.needed(shares) or len(shares), len(shares))
-        certain = len(shares) if goal.is_complete(shares) else _before_hidden_copies(shares, width)
+        certain = len(shares) if goal.is_exhausted(shares) else _before_hidden_copies(shares, width)
         if certain >= needed:
             break
         width = needed
@@ -58,9 +58,9 @@ def solve_krylov(
             f"little for the Krylov solver to measure. Set select.k to {resolved} or less, "
             "standardize.scale to true, or decompose.solver to exact."
         )
-    shares = shares[:resolved]
+    complete = not shares[resolved:].any() and (resolved < certain or goal.is_exhausted(shares))
     components = oriented(lanczos.ritz_vectors(resolved))
-    return Spectrum(shares * total_variance, components, total_variance, goal.is_complete(shares))
+    return Spectrum(shares[:resolved] * total_variance, components, total_variance, complete)
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,16 @@ class _Goal:
     def needed(self, shares: Floats) -> int | None:
         return self.k or self.wanted(shares * self.total_variance)
 
-    def is_complete(self, shares: Floats) -> bool:
-        unexplained = 1 - float(shares.sum())
-        return len(shares) >= self.max_rank or unexplained <= rounding_level(self.n_features)
+    def is_exhausted(self, shares: Floats) -> bool:
+        """Whether these use up the possible rank or the variance."""
+        rank, unexplained = int(np.count_nonzero(shares)), 1 - float(shares.sum())
+        return rank >= self.max_rank or unexplained <= rounding_level(self.n_features)
 
     def is_met(self, shares: Floats) -> bool:
+        if shares[-1] == 0 or self.is_exhausted(shares):
+            return True
         needed = self.needed(shares)
-        return self.is_complete(shares) or (needed is not None and needed <= len(shares))
+        return needed is not None and needed <= len(shares)
 
     def is_out_of_reach(self, shares: Floats) -> bool:
         """Whether the rule needs too many components even if the eigenvalues fall no further."""

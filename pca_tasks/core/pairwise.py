@@ -137,11 +137,13 @@ def repair(matrix: Floats) -> tuple[Floats, float]:
 
 
 def _shared_counts(present: Bools, weights: Floats | None) -> Floats:
-    if weights is not None:
-        return (present.T * weights) @ present.astype(np.float64)
-    # Single precision is twice as fast, and counts exactly up to 2**24.
-    marks = present.astype(np.float32 if len(present) <= 2**24 else np.float64)
-    return np.asarray(marks.T @ marks, dtype=np.float64)
+    if weights is None and len(present) <= 2**24:
+        # Single precision is twice as fast, and counts this far exactly.
+        marks = present.astype(np.float32)
+        return (marks.T @ marks).astype(np.float64)
+    cells = present.astype(np.float64)
+    counts = cells.T @ (cells if weights is None else cells * weights[:, None])
+    return (counts + counts.T) / 2
 
 
 def _ratio(amount: Floats, weight: Floats) -> Floats:
