@@ -125,7 +125,9 @@ class Decoder:
         settled = {}
         for column in profiles.keys() & wanted:
             assumed, profile = self.notations[column], profiles[column]
-            settled[column] = decide(profile, proven, self.csv)._replace(sign=assumed.sign)
+            settled[column] = decide(profile, proven, self.decimal, self.csv)._replace(
+                sign=assumed.sign
+            )
             used = assumed.decimal in profile.doubtful or assumed.decimal in profile.decimals
             if used and settled[column].decimal != assumed.decimal:
                 # Other pieces have read those cells with the assumed mark already.

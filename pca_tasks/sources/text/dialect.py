@@ -70,7 +70,8 @@ class Dialect:
         toggles = _any_of(text[before], self._breaks)
         count = np.cumsum(toggles)
         inside = (count - np.maximum.accumulate(np.where(toggles, 0, count))) & 1
-        return runs.compress(np.diff(inside, prepend=0)) - 1
+        changes: Positions = runs[np.diff(inside, prepend=0) != 0] - 1
+        return changes
 
     def runaway_quote(self, data: bytes) -> int | None:
         """Where a quote opens that never closes, or that swallows lines up to another's start."""

@@ -60,6 +60,8 @@ class _Search:
             return self._named(0)
         if not self.numeric:
             first = next(row for row in range(len(self.sample)) if self._row(row).fits)
+            if self.csv.header is None and self._is_data(first):
+                raise self._unsure(first)
             return self._unnamed(first) if self.csv.header is False else self._named(first)
         data = self._first_data()
         if self.csv.header is False:
@@ -67,7 +69,7 @@ class _Search:
         # A row of group names, units or a title has fewer distinct cells than the names have.
         rows = {row: self._row(row) for row in range(min(data + 1, len(self.sample)))}
         ranks = {
-            row: len({*cells.words, *cells.numbers})
+            row: (len({*cells.words, *cells.numbers}), self.sample.follows_gap(row))
             for row, cells in rows.items()
             if cells.fits and self._has_names(row, cells)
         }
@@ -217,7 +219,9 @@ class _Search:
 
     def _is_units(self, row: int) -> bool:
         cells = self._row(row)
-        return cells.fits and not cells.numbers and len(cells.words) > cells.gaps
+        # One word beside a row's label is a stray word.
+        lone = len(cells.words) == 1 and sum(map(bool, self._fields(row))) > 1
+        return cells.fits and not cells.numbers and len(cells.words) > cells.gaps and not lone
 
     def _above(self, row: int) -> list[str]:
         return [f"Set aside {_rows(row)} of titles or details above the table."] if row else []

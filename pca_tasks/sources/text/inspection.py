@@ -18,6 +18,7 @@ from pca_tasks.sources.text.pieces import Range, Stream
 from pca_tasks.sources.text.profile import (
     Profile,
     decide,
+    form,
     is_plain,
     profiles_of,
     proven_marks,
@@ -128,13 +129,15 @@ def _decoder(
     parser: Parser, profiles: list[Profile], n_rows: int, csv: CsvConfig, missing: frozenset[str]
 ) -> Decoder:
     proven = proven_marks(profiles)
-    decimal = usual_mark(proven, csv)
-    notations = tuple(decide(profile, proven, csv) for profile in profiles)
+    decimal = usual_mark(profiles, parser.dialect.delimiter, csv)
+    notations = tuple(decide(profile, proven, decimal, csv) for profile in profiles)
     numeric = tuple(i for i, profile in enumerate(profiles) if profile.kind is Kind.NUMBER)
+    # The native parse would take a marker such as "-99,9" for a number.
+    lookalike = any(form(marker).kind is Kind.NUMBER for marker in missing.difference(MISSING))
     dressed = frozenset(
         column
         for column, (profile, notation) in enumerate(zip(profiles, notations, strict=True))
-        if notation.decimal != decimal or not is_plain(profile, notation)
+        if lookalike or notation.decimal != decimal or not is_plain(profile, notation)
     )
     has_gaps = any(profiles[column].count < n_rows for column in numeric)
     return Decoder(parser, csv, missing, notations, numeric, proven, decimal, dressed, has_gaps)

@@ -95,7 +95,7 @@ class Profile:
             return Kind.EMPTY
         if 2 * self.kinds.get(Kind.NUMBER, 0) >= self.count:
             return Kind.NUMBER
-        return next(iter(self.kinds)) if len(self.kinds) == 1 else Kind.TEXT
+        return next((kind for kind, n in self.kinds.items() if 2 * n > self.count), Kind.TEXT)
 
     @property
     def decimal(self) -> str:
@@ -108,15 +108,22 @@ def proven_marks(profiles: Iterable[Profile]) -> frozenset[str]:
     return frozenset(p.decimal for p in profiles if p.decimals and p.kind is Kind.NUMBER)
 
 
-def usual_mark(proven: frozenset[str], csv: CsvConfig) -> str:
-    """The decimal mark of a column that gives no evidence of its own."""
-    return _configured_mark(csv) or ("," if proven == {","} else ".")
+def usual_mark(profiles: Sequence[Profile], delimiter: str, csv: CsvConfig) -> str:
+    """The decimal mark to assume in a column that gives no evidence of its own."""
+    proven = proven_marks(profiles)
+    # Semicolons come with decimal commas so often that 1.234 among them needs proof.
+    suspect = delimiter == ";" and not proven and any("." in p.doubtful for p in profiles)
+    return _configured_mark(csv) or ("," if proven == {","} or suspect else ".")
 
 
-def decide(profile: Profile, proven: frozenset[str], csv: CsvConfig) -> Notation:
+def decide(profile: Profile, proven: frozenset[str], usual: str, csv: CsvConfig) -> Notation:
     """Settings come first, then the column's own evidence, then that of the other columns."""
     sign = _commonest(profile.signs)
-    decimal = _configured_mark(csv) or profile.decimal
+    decimal = profile.decimal
+    if decimal and other_mark(decimal) in profile.doubtful & proven:
+        # One mistyped 1,5 must be refused, and not turn every 1.234 beside it into 1234.
+        decimal = other_mark(decimal)
+    decimal = _configured_mark(csv) or decimal
     if not decimal and len(profile.doubtful) == 1:
         if csv.thousands is not None:
             (decimal,) = profile.doubtful
@@ -124,8 +131,8 @@ def decide(profile: Profile, proven: frozenset[str], csv: CsvConfig) -> Notation
             (decimal,) = proven
     if decimal:
         return Notation.grouped(decimal, csv.thousands, sign)
-    usual = Notation.grouped(usual_mark(proven, csv), csv.thousands, sign)
-    return usual._replace(thousands=usual.thousands.strip(".,"), settled=False)
+    assumed = Notation.grouped(usual, csv.thousands, sign)
+    return assumed._replace(thousands=assumed.thousands.strip(".,"), settled=False)
 
 
 def is_plain(profile: Profile, notation: Notation) -> bool:

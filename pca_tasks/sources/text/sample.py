@@ -17,6 +17,7 @@ from pca_tasks.sources.text.source import MAX_ROW_BYTES, Chunk, Source
 SAMPLE_BYTES = 64 * 2**10
 _FEWEST_LINES = 16
 _DELIMITERS = "\t;|, "  # the first wins a tie
+_FILLED_LINE = re.compile(rb'[^\s,;|"][^\r\n]*')
 _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
@@ -46,6 +47,10 @@ class Sample:
     def fields(self, row: int) -> list[str]:
         return self.dialect.fields(self.text(row))
 
+    def follows_gap(self, row: int) -> bool:
+        """Whether a blank line parts this row from the one above."""
+        return row > 0 and count_lines(self.tidy[self.stops[row - 1] : self.starts[row]]) > 1
+
     def spread(self, most: int, first: int = 0) -> range:
         """Evenly spaced rows."""
         return range(first, len(self), max(-(-(len(self) - first) // most), 1))
@@ -68,8 +73,6 @@ def read_sample(source: Source, csv: CsvConfig) -> tuple[Sample, int, bool]:
     if declared := _SEP_LINE.match(data):
         delimiters = csv.delimiter or declared[1].decode()
         data, offset = data[declared.end() :], offset + declared.end()
-    if not whole:
-        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
     source.check_encoding(Chunk(data, offset))
     if b"\0" in LINE_END.split(data[:1000], maxsplit=1)[0] or b"\0\0\0" in data[:16]:
         raise source.undecodable(str(source))
@@ -85,23 +88,27 @@ def read_sample(source: Source, csv: CsvConfig) -> tuple[Sample, int, bool]:
 
 
 def _head(source: Source, skip: int) -> tuple[bytes, int, bool]:
-    """Bytes after the skipped lines, their offset, and whether they reach the end."""
-    size = SAMPLE_BYTES
+    """Whole lines after the skipped ones, their offset, and whether they reach the end."""
+    size, most = SAMPLE_BYTES, 2 * MAX_ROW_BYTES + 2  # room for a header and a row
     while True:
         blocks = source.blocks(size)
         data = next(blocks, b"")
         whole = len(data) >= source.file.size if source.splittable else not next(blocks, b"")
-        ends = [end.end() for end in islice(LINE_END.finditer(data), skip + _FEWEST_LINES)]
-        enough = len(ends) == skip + _FEWEST_LINES
-        if whole or enough or size > MAX_ROW_BYTES:
+        end = len(data) if whole else max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        offset = len(BOM_UTF8) * data.startswith(BOM_UTF8)
+        if skip:
+            skipped = next(islice(LINE_END.finditer(data), skip - 1, None), None)
+            offset = skipped.end() if skipped else end
+        lines = sum(1 for _ in islice(_FILLED_LINE.finditer(data, offset, end), _FEWEST_LINES))
+        source.check_length(len(data) - end, end)
+        if whole or lines == _FEWEST_LINES or size == most:
             break
-        size = min(size * 8, MAX_ROW_BYTES + 1)
-    if len(ends) <= skip and not whole:
-        source.check_length(len(data), ends[-1] if ends else 0)
-    if skip > len(ends) or (skip and whole and ends[skip - 1] == len(data)):
-        raise InputError(f"{source} has nothing below line {skip:,}. Lower input.csv.skip_rows.")
-    offset = ends[skip - 1] if skip else len(BOM_UTF8) * data.startswith(BOM_UTF8)
-    return data[offset:], offset, whole
+        size = min(size * 8, most)
+    if not lines and (skip or not whole):
+        raise InputError(
+            f"{source}: found no table below line {skip:,}. Check input.csv.skip_rows."
+        )
+    return data[offset:end], offset, whole
 
 
 def _check_width(source: Source, data: bytes, dialect: Dialect) -> None:

@@ -147,7 +147,8 @@ class Source:
                 for offset in range(0, self.file.size, size):
                     yield raw.read(min(size, self.file.size - offset))
                 return
-            stream = pa.CompressedInputStream(pa.BufferedInputStream(raw, size), self.compression)
+            buffered = pa.BufferedInputStream(raw, max(size, 2**20))  # for few remote requests
+            stream = pa.CompressedInputStream(buffered, self.compression)
             try:
                 yield from iter(lambda: stream.read(size), b"")
             except OSError as error:
