@@ -21,7 +21,7 @@ _ALPHA = 0.005  # for a whole batch, shared among its features and signals
 _FEWEST_TO_DRIFT = 10  # rows
 _FEWEST_TO_PASS = 100
 _N_FACTORS = 16
-_CLIP = 4.0  # correlations use clipped values, or a few extreme rows would decide them
+_CLIP = 4.0  # tests of spread and correlation clip values, or a few rows would decide them
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +31,10 @@ class Baseline:
     n_samples: float
     unusable_share: float
     missing_share: Floats
-    largest_z: Floats
     kurtosis: Floats
+    n_sampled: float  # the rows behind the next two
+    clipped_square: Floats  # mean powers of the clipped values
+    clipped_fourth: Floats
     commonest_share: Floats  # no single value is more common than this
     factors: Floats  # (n_features, n_factors); factors @ factors.T is near the correlation matrix
     correlation: Floats  # with the sum of the other features, weighted by that matrix
@@ -74,23 +76,27 @@ def fit_baseline(
     z_sample: Floats | None,
     weights: Floats | None,
     spectrum: Spectrum,
-    k: int,
     n_samples: float,
     largest_z: Floats,
     missing_share: Floats,
     unusable_share: float,
 ) -> Baseline:
-    """Describe the training rows. The factors ignore `k`: a small model is watched as closely."""
+    """Describe the training rows, whatever the number of components kept."""
     kurtosis = np.maximum(largest_z**2, 1)  # the most that the range allows
     commonest = 1 - 1 / (1 + kurtosis)
     if z_sample is None or len(z_sample) < 2:
+        n_sampled, clipped_square = float(n_samples), np.ones(len(kurtosis))
+        clipped_fourth = np.minimum(kurtosis, _CLIP**2)
         factors, correlation, n_correlated = _structure_of_spectrum(spectrum, n_samples)
     else:
         z, counts = _distinct(z_sample, np.ones(len(z_sample)) if weights is None else weights)
         shares, squares = counts / counts.sum(), z**2
         # Variance that the sample missed may all lie at the extreme.
         unseen = np.maximum(1 - shares @ squares, 0) * kurtosis
-        kurtosis = np.minimum(kurtosis, shares @ np.square(squares, out=squares) + unseen)
+        kurtosis = np.minimum(kurtosis, np.einsum("i,ij,ij->j", shares, squares, squares) + unseen)
+        np.minimum(squares, _CLIP**2, out=squares)
+        n_sampled, clipped_square = float(counts.sum()), shares @ squares
+        clipped_fourth = shares @ np.square(squares, out=squares)
         commonest = np.minimum(commonest, _commonest_share(z, shares))
         # Factors flatter the rows that they came from, so other rows measure the correlation.
         factors = _leading_factors(z[::2], counts[::2])
@@ -100,8 +106,10 @@ def fit_baseline(
         float(n_samples),
         float(unusable_share),
         missing_share,
-        largest_z,
         kurtosis,
+        n_sampled,
+        clipped_square,
+        clipped_fourth,
         commonest,
         factors,
         correlation,
@@ -150,18 +158,14 @@ def _signals(seen: Observation, baseline: Baseline) -> tuple[dict[str, Floats], 
     error = 1 / n + 1 / n_trained
     spread = np.sqrt(np.maximum(seen.marginals.squares, 0) / (n - 1))
 
-    # A lone extreme value explains a wider spread. Many do not, hence the division.
-    extreme = np.maximum(seen.highest - mean, mean - seen.lowest).clip(0) / (spread / 3).clip(1)
-    tails = 2 + extreme**4 / n + baseline.largest_z**4 / n_trained
-    # Filling holes with the mean narrows the training spread.
-    wider = np.log(np.maximum(spread * np.sqrt(1 - baseline.missing_share), 1))
-    growth = wider / np.maximum(math.log(1.5), z * np.sqrt(tails * error) / 2)
     narrower = -np.log(spread.clip(1e-3, 1)) / math.log(1.5)
     shrinkage = np.minimum(narrower, (1 - spread**2) / (z * np.sqrt(baseline.kurtosis * error)))
     surprise = np.log(baseline.commonest_share.clip(1e-3)) / error / math.log(chance)
+    student = z + (z**3 + z) * error / 4  # both spreads are estimates; to first order
+    mean_bar = np.maximum(0.25, student * spread.clip(1) * np.sqrt(error))
     severities = {
-        "mean": enough * np.abs(mean) / np.maximum(0.25, z * spread.clip(1) * np.sqrt(error)),
-        "spread": enough * np.maximum(growth, shrinkage),
+        "mean": enough * np.abs(mean) / mean_bar,
+        "spread": enough * np.maximum(_wider(spread, seen.xx / n, n, baseline, z), shrinkage),
         "stuck": enough * (seen.lowest == seen.highest) * np.minimum(surprise, 20),
     }
 
@@ -177,6 +181,18 @@ def _signals(seen: Observation, baseline: Baseline) -> tuple[dict[str, Floats], 
         "correlation_change": np.where(comparable, now - baseline.correlation, np.nan),
         "missing_share": missing,
     }
+
+
+def _wider(spread: Floats, mean_square: Floats, n: Floats, baseline: Baseline, z: float) -> Floats:
+    # Filling holes with the mean narrows the training spread.
+    present = 1 - baseline.missing_share
+    size = np.log(np.maximum(spread * np.sqrt(present), 1)) / math.log(1.5)
+    # Bernstein's bound holds for clipped values whatever their tails.
+    error = 1 / n + 1 / baseline.n_sampled
+    reach = (z * _CLIP) ** 2 * error / 6
+    bar = reach + np.sqrt(reach**2 + z**2 * baseline.clipped_fourth * error)
+    severity: Floats = np.minimum(size, (mean_square * present - baseline.clipped_square) / bar)
+    return severity
 
 
 def _broken(
@@ -258,7 +274,8 @@ def _distinct(z: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Each row once with its total weight, so that neither order nor repetition matters."""
     if not weights.all():
         z, weights = z[weights > 0], weights[weights > 0]
-    z = np.where(np.isnan(z), 0, z)
+    if np.isnan(z).any():
+        z = np.nan_to_num(z)
     key = np.einsum("ij,j->i", z, np.sin(np.arange(1, z.shape[1] + 1))).round(9)
     _, first, group = np.unique(key, return_index=True, return_inverse=True)
     return z[first], np.bincount(group, weights).astype(np.float64)

@@ -13,7 +13,7 @@ from pca_tasks.core.arrays import Floats
 from pca_tasks.core.diagnostics import RowDiagnostics
 from pca_tasks.core.spectrum import Spectrum
 
-_FEWEST_ROWS = 15  # that say anything about a tail
+_FEWEST_ROWS = 10  # that say anything about a tail
 _FEWEST_BEYOND = 10  # rows beyond a quantile that is read straight from the sample
 _SCALES_EXACT_FROM = 2000  # rows; one of them then barely moves a standard deviation
 _MARGIN = 1 + 1e-4  # above the integration error, so that rows tied at a limit never alarm
@@ -51,8 +51,17 @@ def fit_limits(
     else:
         pull = _pull(rows, weights, n)
         new_t2, new_spe = _left_out(rows.scores**2, rows.spe, kept, rest, pull, n)
+        # Near-equal eigenvalues at the cut let that fall too far. No kept axis truly has less
+        # variance than an average residual one.
+        noise = rest.sum() / max(spectrum.n_features - k, 1)
+        new_t2 = np.maximum(new_t2, rows.scores**2 @ (noise / kept**2))
+        if n - 1 <= k < spectrum.n_features:
+            # Without the row one component is gone too. For noise, T2 averages k^2 / (p - k - 1).
+            spare = max(spectrum.n_features - k - 1, 1)
+            new_t2 *= (k / (k - 1)) ** 2 * (spare + 1) / spare
         if n < _SCALES_EXACT_FROM and math.isclose(spectrum.total_variance, spectrum.n_features):
-            new_spe *= _rescaling(rows, spectrum.components[:k], pull, n)
+            t2_growth, spe_growth = _rescaling(rows, spectrum.components[:k], pull, n)
+            new_t2, new_spe = new_t2 * t2_growth, new_spe * spe_growth
         method = "quantile" if alpha * counts.sum() >= _FEWEST_BEYOND else "tail"
         estimate = _quantile if method == "quantile" else _tail_quantile
         t2, spe = (estimate(values, counts, alpha) * _MARGIN for values in (new_t2, new_spe))
@@ -85,7 +94,8 @@ def _pull(rows: RowDiagnostics, weights: Floats, n: float) -> Floats:
     # T2 sums to k times the divisor over all the rows, which reveals ddof.
     summed = weights @ rows.t2 / rows.scores.shape[1]
     divisor = n if math.isclose(summed, n) else n - 1
-    return np.minimum(weights, 1) * (n / (n - 1) / divisor)
+    pull: Floats = np.minimum(weights, 1) * (n / (n - 1) / divisor)
+    return pull
 
 
 def _left_out(
@@ -99,7 +109,8 @@ def _left_out(
     Two integrals around it give both statistics with no further decomposition. The one
     approximation is that a row's SPE is spread over the residual axes like the variance.
     """
-    radius = rest[0] if len(rest) else kept[-1] * 1e-3
+    # With n - 1 components, each row left out leaves a pole at zero, which spoils a small circle.
+    radius = rest[0] if len(rest) else kept[-1] * (0.5 if len(kept) >= n - 1 else 1e-3)
     # Nodes crowd toward the first residual eigenvalue, which has poles within about 1 / n of it.
     step = 0.7
     y = np.exp(np.arange(-math.log(1e5 * n), 16, step))
@@ -107,7 +118,8 @@ def _left_out(
     arc = offset / (1 - 1j * y) * step / np.pi
 
     def resolvent(eigenvalues: Floats) -> Floats:
-        return (1 / ((eigenvalues / radius - 1)[:, None] - offset)).view(np.float64)
+        parts: Floats = (1 / ((eigenvalues / radius - 1)[:, None] - offset)).view(np.float64)
+        return parts
 
     g = (squares / radius) @ resolvent(kept)
     if len(rest):
@@ -123,14 +135,22 @@ def _left_out(
     return np.maximum(new_t2, 0), np.maximum(new_spe, spe)
 
 
-def _rescaling(rows: RowDiagnostics, components: Floats, pull: Floats, n: float) -> Floats:
-    """How much each row's SPE grows when the standard deviations leave it out too."""
+def _rescaling(
+    rows: RowDiagnostics, components: Floats, pull: Floats, n: float
+) -> tuple[Floats, Floats]:
+    """Roughly how much T2 and SPE grow when the standard deviations leave the row out too."""
     z = rows.scores @ components + rows.residuals
     # A feature that varies in one row alone would have no variance left.
     variance = np.maximum(1 - pull[:, None] * z**2, 0.1) * ((n - 1) / (n - 2))
-    rescaled = np.einsum("ij,ij->i", rows.residuals, rows.residuals / variance)
-    growth: Floats = np.divide(rescaled, rows.spe, out=np.ones(len(z)), where=rows.spe > 0)
-    return growth
+
+    def growth(cells: Floats) -> Floats:
+        before, after = (np.einsum("ij,ij->i", cells, cells / by) for by in (1, variance))
+        ratio: Floats = np.divide(after, before, out=np.ones(len(z)), where=before > 0)
+        return ratio
+
+    # With every component kept, T2 does not depend on the scales.
+    k, p = components.shape
+    return growth(z) ** (1 - k / p), growth(rows.residuals)
 
 
 def _quantile(values: Floats, counts: Floats, alpha: float) -> float:
@@ -144,11 +164,11 @@ def _quantile(values: Floats, counts: Floats, alpha: float) -> float:
 def _tail_quantile(values: Floats, counts: Floats, alpha: float) -> float:
     """A quantile too far out to read off, from a generalized Pareto fit to the largest values.
 
-    The fit is averaged over tails from exponential to heavy, each by its likelihood, so the
+    The fit is averaged over tails from short to heavy, each by its likelihood, so the
     limit allows for how little a small sample says.
     """
     total = counts.sum()
-    share = min(0.4, 100 / total)
+    share = min(0.25, 100 / total)
     start = _quantile(values, counts, max(share, alpha))
     beyond = (values > start * _MARGIN) & (counts > 0)
     excess, counts = values[beyond] - start, counts[beyond]
@@ -156,12 +176,16 @@ def _tail_quantile(values: Floats, counts: Floats, alpha: float) -> float:
     if alpha >= share or r < 2:
         return start if alpha >= share else float(excess.max(initial=0) + start)
     # For the right bend, log(1 + bend * excess) is exponential, and its rate integrates out.
-    bends = np.geomspace(0.003, 3, 30) * r / (counts @ excess)
+    bends = np.append(-np.geomspace(0.03, 0.3, 15), np.geomspace(0.03, 30, 30))
+    bends *= r / (counts @ excess)
+    bends = bends[bends * excess.max() > -1]
     sums = np.log1p(np.outer(bends, excess)) @ counts
     evidence = r * np.log(bends / sums) - sums
     belief = np.exp(evidence - evidence.max())
     candidates = np.geomspace(1e-3, 1e9, 2000) * excess.max()
-    survival = belief @ (1 + np.log1p(np.outer(bends, candidates)) / sums[:, None]) ** -r
+    # A negative bend is a tail that ends.
+    exponential = np.log1p(np.outer(bends, candidates).clip(-1 + 1e-15))
+    survival = belief @ (1 + exponential / sums[:, None]) ** -r
     rate = survival / belief.sum() * (r + 1) / (total + 1)
     return start + float(np.interp(-alpha, -rate, candidates))
 

@@ -8,8 +8,10 @@ from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.spectrum import orientation
 from pca_tasks.errors import ConfigError
 
-_TOLERANCE = 1e-11  # of the criterion's slope, per feature
+_TOLERANCE = 1e-10  # of the criterion's slope, per feature
 _MOST_SWEEPS = 5000
+# Turning past each best angle speeds up slow cases. Below 2, every turn still gains.
+_OVERSHOOT = 1.7
 
 
 def varimax(loadings: Floats) -> Floats:
@@ -21,8 +23,8 @@ def varimax(loadings: Floats) -> Floats:
     # A feature that the components miss has no direction, only rounding.
     unit = loadings / np.where(length > 1e-12 * length.max(), length, np.inf)[:, None]
     axes = np.eye(loadings.shape[1])
-    for _ in range(_MOST_SWEEPS):
-        if not _sweep(axes, unit):
+    for sweep in range(_MOST_SWEEPS):
+        if not _sweep(axes, unit, 1 if sweep < 10 else _OVERSHOOT):
             break
     else:
         raise ConfigError(
@@ -36,7 +38,7 @@ def varimax(loadings: Floats) -> Floats:
     return (axes * orientation(rotated)[:, None])[order].T
 
 
-def _sweep(axes: Floats, unit: Floats) -> bool:
+def _sweep(axes: Floats, unit: Floats, overshoot: float) -> bool:
     """Turn each pair of axes to its best angle, in place, and say whether any moved.
 
     Unlike gradient steps, this leaves a symmetric start, where the slope is zero at a minimum.
@@ -50,7 +52,7 @@ def _sweep(axes: Floats, unit: Floats) -> bool:
         # Turned by t, the pair's criterion is the real part of this times exp(-4it).
         wave = np.einsum("ij,ij->i", squares, squares) - squares.sum(axis=1) ** 2 / p
         turning = np.maximum(np.abs(wave.imag), -wave.real) > _TOLERANCE * p
-        plane *= np.exp(-0.25j * np.angle(wave) * turning)[:, None]
+        plane *= np.exp(-0.25j * overshoot * np.angle(wave) * turning)[:, None]
         table[first], table[second] = plane.real, plane.imag
         moved |= bool(turning.any())
     axes[:] = table[:, p:]
