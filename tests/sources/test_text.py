@@ -20,7 +20,8 @@ from pca_tasks.config.sections import CsvConfig
 from pca_tasks.errors import InputError
 from pca_tasks.sources.file import File
 from pca_tasks.sources.table import Kind, Request, Table
-from pca_tasks.sources.text import inspect, is_text, parser, sample, source
+from pca_tasks.sources.text import inspect, is_text, parser, source
+from pca_tasks.sources.text.detection import sample
 
 NAN = np.nan
 ROWS = [[1.5, 20], [3.25, -4], [0.5, 7]]
@@ -126,6 +127,8 @@ def test_dialects_read_like_their_clean_twin(read, content):
         ("Who,Size,Size\nn,a,b", "above"),
         ("n,a,b\n,cm,kg", "units"),
         ("n,a,b\n,%,", "units"),
+        ("n,a,b\n,2020,2019", "units or names"),
+        (",a,b\n,mean,mean\nn,,", "2 rows of units or names"),
     ],
 )
 def test_rows_around_the_header_are_set_aside_and_reported(read, top, note):
@@ -150,17 +153,34 @@ def test_no_header_keeps_the_first_row(read, first):
     assert "input.csv.header" in result.notes
 
 
-@pytest.mark.parametrize("names", ["1990,2000,2005", "id,1990,1991", "0,1,2"])
+@pytest.mark.parametrize("names", ["1990,2000,2005", "id,1990,1991", "2021,2019,2020", "0,1,2"])
 def test_numbers_as_names(read, names):
     result = read(names + "\n1.5,9.5,2.5\n4.5,1.5,3.5\n")
     assert result.names == names.split(",")
     assert len(result.numbers) == 2
 
 
-@pytest.mark.parametrize("top", ["400,410,420", "1.5,oops,7", "Title\n1.5,9,2", "a,b\n1.5,9,2"])
+@pytest.mark.parametrize(
+    "top", ["4,5,6", "400.5,401.7,403.1", "-,-,-", "1.5,oops,7", "Title\n1.5,9,2", "a,b\n1.5,9,2"]
+)
 def test_doubtful_header_is_refused(read, top):
     with pytest.raises(InputError, match=r"line 1: .*input\.csv\.(header|delimiter)"):
         read(top + "\n1.5,9.5,2.5\n4.5,1.5,3.5\n")
+
+
+def test_one_year_could_be_a_name_or_a_value(read):
+    with pytest.raises(InputError, match=r"line 1: .*input\.csv\.header"):
+        read("country,2020\nx,1.5\ny,2.5\n")
+
+
+def test_a_first_row_in_the_range_of_years_is_data_among_its_like(read):
+    assert len(read("a,b\n1900,2100\n2400,1200\n300,40\n7,90\n").numbers) == 4
+    assert len(read("1900,2100\n2400,1200\n300,40\n7,90\n").numbers) == 4
+
+
+def test_decimal_commas_between_spaces_are_not_separators(read):
+    result = read("x 1,52345 2,52345\ny 3,52345 1,52345\n")
+    assert result.numbers.tolist() == [[1.52345, 2.52345], [3.52345, 1.52345]]
 
 
 def test_row_names_from_r(read):
@@ -286,6 +306,8 @@ def test_bad_rows_name_their_line(read, small, name, line_end, row, message):
         ("a,b,c\n1,2,3\n4,5,7\n7,8", "line 4: too few"),
         ("n,a\nx,oops\ny,1\nz,2\n", "line 2, column 'a'"),
         ('n,a\nw,5\n"x,1\n"y",2\nz,4\n', "line 3: a quote opens"),
+        ('n,"a\nx,1\ny,2\n', "line 1: "),
+        ('"n,a\nw,5\n"x",1\ny,2\nz,4\nv,7\n', "line 1: a quote opens"),
         ('n,a\n"x\ny",1\nz,2\nw,oops\nv,3\n', "line 5, column 'a'"),
         (long_table("1,2,9", "a,b,", "{},{},"), "line 302: too many fields: '9'"),
     ],
@@ -341,6 +363,23 @@ def test_totals_row(read, small, n_rows, label):
     assert_array_equal(result.numbers, rows)
     assert "totals" in result.notes
     assert len(read(content, totals_row=False).numbers) == n_rows + 1
+
+
+@pytest.mark.parametrize("footer", ["\nMean,50,50,50", "\nSource: ours,,,", "\n\nSource: ours\n"])
+@pytest.mark.parametrize("n_rows", [10, 500])
+@pytest.mark.parametrize("totals_row", [None, True])
+def test_totals_row_above_a_footer(read, small, n_rows, footer, totals_row):
+    content, rows = with_totals(n_rows, "Total")
+    result = read(content + footer, totals_row=totals_row)
+    assert_array_equal(result.numbers, rows)
+    assert "totals" in result.notes
+
+
+def test_totals_row_at_the_top_is_refused(read):
+    content = "n,a,b\nTotal,5.25,23\nx,1.5,20\ny,3.25,-4\nz,0.5,7\n"
+    with pytest.raises(InputError, match=r"line 2: .*input\.csv\.totals_row"):
+        read(content)
+    assert len(read(content, totals_row=False).numbers) == 4
 
 
 def test_totals_row_in_a_stream_is_refused_until_settled(read, small):
@@ -487,3 +526,23 @@ def test_random_dialects_at_random_piece_sizes(read, monkeypatch, seed):
     assert result.names == [f"x{i}" for i in range(shape[1])]
     assert result.text == {"label": labels}
     assert_array_equal(result.numbers, values)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_damaged_tables_are_refused_or_read_alike_at_any_piece_size(read, monkeypatch, seed):
+    def outcome(content, piece_bytes):
+        monkeypatch.setattr(source, "PIECE_BYTES", piece_bytes)
+        try:
+            result = read(content)
+        except InputError:
+            return None
+        return result.names, result.numbers.tobytes(), result.text
+
+    rng = random.Random(seed)
+    values = np.random.default_rng(seed).integers(-999, 999, (12, 3)) / 100
+    for _ in range(10):
+        content = bytearray(random_dialect(rng, values, ["a", "b c", "d,\ne", 'f"'] * 3))
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(content))
+            content[at : at + rng.randint(0, 3)] = rng.choices(b'",;\t \n\r.-e19\0\xff', k=1)
+        assert outcome(content, rng.randint(30, 200)) == outcome(content, 2**20)

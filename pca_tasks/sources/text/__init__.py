@@ -1,4 +1,8 @@
-"""Delimited text tables."""
+"""Delimited text tables.
+
+`inspection` asks `detection` about the first rows and returns `pieces`. A piece takes whole rows
+from the `source` and hands them to the `decoder`, which calls the `parser`.
+"""
 
 from pca_tasks.sources.text.inspection import inspect
 from pca_tasks.sources.text.source import is_text

@@ -13,12 +13,11 @@ from pca_tasks.config.sections import CsvConfig
 from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.errors import InputError
 from pca_tasks.sources.table import Batch, Kind, Request
-from pca_tasks.sources.text.notation import Notation, blank_to_null, other_mark
+from pca_tasks.sources.text.detection.profile import decide, form, proven_marks
+from pca_tasks.sources.text.notation import TOTAL_LABEL, Notation, blank_to_null, other_mark
 from pca_tasks.sources.text.parser import Parser, quoted
-from pca_tasks.sources.text.profile import decide, form, proven_marks
 from pca_tasks.sources.text.source import Chunk
 from pca_tasks.sources.text.survey import find_marks
-from pca_tasks.sources.text.totals import TOTAL_LABEL
 
 _SET_MARKS = "Set input.csv.decimal and input.csv.thousands"
 

@@ -59,6 +59,8 @@ class Dialect:
             return np.empty(0, np.intp)
         text = _view(b"\n" + data)
         found = np.flatnonzero(text == ord('"'))
+        if _any_of(text[found[::2] - 1], self._breaks + b'"').all():
+            return found - 1  # as a CSV library writes them; a doubled quote closes and reopens
         # Doubled quotes change nothing, so only runs of odd length count.
         heads = np.flatnonzero(np.diff(found, prepend=-2) > 1)
         runs = found[heads[np.diff(heads, append=len(found)) & 1 == 1]]

@@ -11,11 +11,8 @@ from pca_tasks.sources.file import File
 from pca_tasks.sources.table import MAX_COLUMNS, Column, Kind, Piece, Table
 from pca_tasks.sources.text import totals
 from pca_tasks.sources.text.decoder import Decoder
-from pca_tasks.sources.text.header import Header, find_header
-from pca_tasks.sources.text.notation import MISSING, other_mark
-from pca_tasks.sources.text.parser import Parser
-from pca_tasks.sources.text.pieces import Range, Stream
-from pca_tasks.sources.text.profile import (
+from pca_tasks.sources.text.detection.header import Header, HeaderSearch
+from pca_tasks.sources.text.detection.profile import (
     Profile,
     decide,
     form,
@@ -24,12 +21,14 @@ from pca_tasks.sources.text.profile import (
     proven_marks,
     usual_mark,
 )
-from pca_tasks.sources.text.sample import Sample, read_sample, too_wide
-from pca_tasks.sources.text.source import Chunk, Source
-from pca_tasks.sources.text.survey import ENOUGH_VALUES, find_values
+from pca_tasks.sources.text.detection.sample import Sample, read_sample, too_wide
+from pca_tasks.sources.text.notation import MISSING, other_mark
+from pca_tasks.sources.text.parser import Parser
+from pca_tasks.sources.text.pieces import Range, Stream
+from pca_tasks.sources.text.source import Source
+from pca_tasks.sources.text.survey import find_values
 
 _PROFILED_ROWS = 64
-_MOST_SUMS = 32  # columns that are added up to check for a totals row
 _USUAL_COMPRESSION = 3
 
 
@@ -42,28 +41,31 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...]) -> Table:
         return Table((), (), 0, "text: empty")
     if width > MAX_COLUMNS:
         raise too_wide(source)
-    header = find_header(source, head, width, csv, missing)
+    header = HeaderSearch(source, head, width, csv, missing).header()
     rows = [head.fields(row) for row in head.spread(_PROFILED_ROWS, header.first_row)]
     names = _names(header, rows, width)
     start = head.offset(header.first_row)
     parser = Parser(source, head.dialect, names, max(width, len(names)), start)
+    parser.prepare(head.part(0, header.first_row))  # an open quote here would swallow rows
     tail = head if whole else _tail(parser, head, csv)
     if tail is not None and not whole:
         rows += [tail.fields(row) for row in tail.spread(_PROFILED_ROWS // 4)]
 
     profiles = profiles_of(rows, parser.width, missing)[: len(names)]
     if not whole or len(rows) < len(head) - header.first_row:
-        _look_further(parser, profiles, missing)
+        find_values(parser, profiles, missing)
     decoder = _decoder(parser, profiles, len(rows), csv, missing)
     notes = header.notes + _number_notes(decoder, profiles)
     n_rows = len(head) - header.first_row
-    if n_rows and tail is not None and _has_totals(decoder, head, tail, rows):
-        decoder = replace(decoder, parser=replace(parser, stop=tail.offset(len(tail) - 1)))
-        notes.append(
-            "Set aside the last row, which holds totals. "
-            "If it is data, set input.csv.totals_row to false."
-        )
-        n_rows -= 1
+    if n_rows and csv.totals_row is not False:
+        totals.check_first_row(decoder, head, header.first_row)
+        if tail and (row := totals.find_totals(decoder, head, header.first_row, tail)) is not None:
+            decoder = replace(decoder, parser=replace(parser, stop=tail.offset(row)))
+            n_rows -= len(tail) - row
+            which = "last row, which holds" if row == len(tail) - 1 else "last rows, starting with"
+            notes.append(
+                f"Set aside the {which} totals. If that is data, set input.csv.totals_row to false."
+            )
 
     size = file.size * (_USUAL_COMPRESSION if source.compression else 1)
     if not whole:
@@ -115,16 +117,6 @@ def _tail(parser: Parser, head: Sample, csv: CsvConfig) -> Sample | None:
     return last
 
 
-def _look_further(parser: Parser, profiles: list[Profile], missing: frozenset[str]) -> None:
-    doubtful = {
-        column: profile
-        for column, profile in enumerate(profiles)
-        if profile.count < ENOUGH_VALUES and profile.kind is not Kind.NUMBER
-    }
-    if doubtful:
-        find_values(parser, doubtful, missing)
-
-
 def _decoder(
     parser: Parser, profiles: list[Profile], n_rows: int, csv: CsvConfig, missing: frozenset[str]
 ) -> Decoder:
@@ -161,30 +153,6 @@ def _number_notes(decoder: Decoder, profiles: list[Profile]) -> list[str]:
             f"separator, because other columns have the decimal mark {decoder.decimal!r}."
         )
     return notes
-
-
-def _has_totals(decoder: Decoder, head: Sample, tail: Sample, rows: list[list[str]]) -> bool:
-    parser, columns = decoder.parser, decoder.numeric[:_MOST_SUMS]
-    if decoder.csv.totals_row is not None:
-        return decoder.csv.totals_row
-    last = tail.fields(-1)
-    if not columns or len(last) != parser.width:
-        return False
-    labelled = totals.is_labelled(last, (row for row in rows if row != last))
-    first = Chunk(head.chunk.data[parser.start - head.chunk.offset :], parser.start)
-    chunks = iter([first]) if tail is head else parser.chunks()
-    if tail is not head and not labelled:
-        final = decoder.estimate(Chunk(tail.text(-1) + b"\n", tail.offset(len(tail) - 1)), columns)
-        if not totals.stands_out(final[-1], decoder.estimate(first, columns)):
-            return False
-    tally = totals.Tally(len(columns))
-    for chunk in chunks:
-        tally.add(decoder.estimate(chunk, columns))
-    if tally.adds_up(labelled):
-        return True
-    if labelled:
-        raise totals.refusal(parser.source.place(tail.offset(len(tail) - 1)))
-    return False
 
 
 def _pieces(decoder: Decoder, size: int, check_totals: bool) -> tuple[Piece, ...]:

@@ -16,6 +16,10 @@ MISSING = (
     *("null", "NULL", "Null", "None", "\\N", "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!"),
     *("#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
 )
+TOTAL_LABEL = re.compile(
+    r"(?:(?:grand |overall )?totals?|sum|summe|gesamt|totale|totaal|mean|average)\W*$",
+    re.IGNORECASE,
+)
 SIGNS = "%$€£¥₹"
 MINUS = "\N{MINUS SIGN}"
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"

@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from pca_tasks.sources.table import Batch, Request
 from pca_tasks.sources.text import totals
 from pca_tasks.sources.text.decoder import Decoder
-from pca_tasks.sources.text.sample import Sample
+from pca_tasks.sources.text.detection.sample import Sample
 from pca_tasks.sources.text.source import Chunk
-
-_MOST_SUMS = 16  # columns that are added up to check for a totals row
 
 
 @dataclass(frozen=True)
@@ -43,19 +41,18 @@ class Stream:
     check_totals: bool
 
     def read(self, request: Request) -> Iterator[Batch]:
-        tally = totals.Tally(min(len(request.numbers), _MOST_SUMS))
+        tally = totals.Tally(min(len(request.numbers), totals.MOST_SUMS))
         last = None
         for chunk, batch in self._decoded(request):
             if len(batch.numbers):
                 if self.check_totals:
-                    tally.add(batch.numbers[:, :_MOST_SUMS])
+                    tally.add(batch.numbers[:, : totals.MOST_SUMS])
                     last = chunk, batch.locate
                 yield batch
         if last:
-            rows = Sample.of(last[0], self.decoder.parser.dialect)
-            others = [rows.fields(row) for row in range(max(len(rows) - 100, 0), len(rows) - 1)]
-            if totals.is_labelled(rows.fields(-1), others) or tally.adds_up(labelled=False):
-                raise totals.refusal(last[1](len(rows) - 1))
+            row, labelled = totals.last_summary(Sample.of(last[0], self.decoder.parser.dialect))
+            if labelled or tally.adds_up(labelled=False):
+                raise totals.refusal(last[1](row))
 
     def _decoded(self, request: Request) -> Iterator[tuple[Chunk, Batch]]:
         chunks = self.decoder.parser.chunks()

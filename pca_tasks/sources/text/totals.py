@@ -1,17 +1,19 @@
-"""Recognising a last row that adds up the others, which would dominate a PCA unnoticed."""
+"""Recognising a row that adds up the others, which would dominate a PCA unnoticed."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import InputError
+from pca_tasks.sources.text.decoder import Decoder
+from pca_tasks.sources.text.detection.profile import is_number
+from pca_tasks.sources.text.detection.sample import Sample
+from pca_tasks.sources.text.notation import TOTAL_LABEL
 
-TOTAL_LABEL = re.compile(
-    r"(?:(?:grand |overall )?totals?|sum|summe|gesamt|totale|totaal|mean|average)\W*$",
-    re.IGNORECASE,
-)
+MOST_SUMS = 16  # columns that are added up
+_LONGEST_FOOTER = 10
 _ROUNDING = 2e-3  # totals are often taken before the cells are rounded
 
 
@@ -40,20 +42,66 @@ class Tally:
         return bool(matches >= (1 if labelled else max(2, np.count_nonzero(telling) / 2)))
 
 
-def is_labelled(last: Iterable[str], others: Iterable[list[str]]) -> bool:
-    """Whether the last row has a word such as "Total" that the other rows do not."""
-    labels = {cell for cell in last if TOTAL_LABEL.match(cell)}
-    return bool(labels) and all(labels.isdisjoint(row) for row in others)
+def find_totals(decoder: Decoder, head: Sample, first: int, tail: Sample) -> int | None:
+    """The row of `tail` where the totals begin. The data begins at row `first` of `head`."""
+    parser, columns = decoder.parser, decoder.numeric[:MOST_SUMS]
+    row, labelled = last_summary(tail, first if tail is head else 0)
+    if decoder.csv.totals_row:
+        return row
+    if not columns or tail.widths[row] != parser.width:
+        return None
+    if tail is head:
+        chunks = iter([head.part(first, row + 1)])
+    else:
+        last = decoder.estimate(tail.part(row, row + 1), columns)[-1]
+        usual = decoder.estimate(head.part(first, len(head)), columns)
+        if not labelled and not _stands_out(last, usual):
+            return None
+        chunks = replace(parser, stop=tail.offset(row + 1)).chunks()
+    tally = Tally(len(columns))
+    for chunk in chunks:
+        tally.add(decoder.estimate(chunk, columns))
+    if tally.adds_up(labelled):
+        return row
+    if labelled:
+        raise refusal(parser.source.place(tail.offset(row)))
+    return None
 
 
-def stands_out(last: Floats, others: Floats) -> bool:
-    """Whether a row is far enough from a sample to be worth adding up the file."""
-    far = np.abs(last) / 2 > np.fmax.reduce(np.abs(others), axis=0, initial=0)
-    return bool(np.count_nonzero(far) >= max(2, np.count_nonzero(np.abs(last) > 0) / 2))
+def last_summary(rows: Sample, first: int = 0) -> tuple[int, bool]:
+    """The row that would hold totals, and whether it says so. Means or notes may follow it."""
+    found = len(rows) - 1, False
+    floor = max(first, len(rows) - _LONGEST_FOOTER)
+    for row in reversed(range(floor, len(rows))):
+        if _is_labelled(rows, row, range(first, row)[-100:]):
+            found = row, True
+        elif any(is_number(rows.fields(row))):
+            break
+    return found
+
+
+def check_first_row(decoder: Decoder, head: Sample, first: int) -> None:
+    if len(head) > first + 2 and _is_labelled(head, first, head.spread(100, first + 1)):
+        raise InputError(
+            f"{decoder.parser.source.place(head.offset(first))}: the first row looks like a totals "
+            "row. Remove it, or set input.csv.totals_row to false if it is data."
+        )
 
 
 def refusal(place: str) -> InputError:
     return InputError(
-        f"{place}: the last row looks like a totals row. Set input.csv.totals_row to true to set "
-        "it aside, or to false if it is data."
+        f"{place}: this looks like a totals row. Set input.csv.totals_row to true to set it "
+        "aside, or to false if it is data."
     )
+
+
+def _is_labelled(rows: Sample, row: int, others: Sequence[int]) -> bool:
+    """Whether the row has a word such as "Total" that the others do not."""
+    labels = set(filter(TOTAL_LABEL.match, rows.fields(row)))
+    return bool(labels) and all(labels.isdisjoint(rows.fields(other)) for other in others)
+
+
+def _stands_out(last: Floats, others: Floats) -> bool:
+    """Whether a row is far enough from a sample to be worth adding up the file."""
+    far = np.abs(last) / 2 > np.fmax.reduce(np.abs(others), axis=0, initial=0)
+    return bool(np.count_nonzero(far) >= max(2, np.count_nonzero(np.abs(last) > 0) / 2))

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 from pca_tasks.config.sections import CsvConfig
 from pca_tasks.errors import InputError
 from pca_tasks.sources.table import Kind
-from pca_tasks.sources.text.profile import form, profiles_of
-from pca_tasks.sources.text.sample import Sample
+from pca_tasks.sources.text.detection.profile import form, is_number, profiles_of
+from pca_tasks.sources.text.detection.sample import Sample
 from pca_tasks.sources.text.source import Source
 
 _MOST_COLUMNS = 200  # enough to tell names from data
@@ -34,13 +34,7 @@ class _Row(NamedTuple):
     fits: bool
 
 
-def find_header(
-    source: Source, sample: Sample, width: int, csv: CsvConfig, missing: frozenset[str]
-) -> Header:
-    return _Search(source, sample, width, csv, missing).header()
-
-
-class _Search:
+class HeaderSearch:
     def __init__(
         self, source: Source, sample: Sample, width: int, csv: CsvConfig, missing: frozenset[str]
     ) -> None:
@@ -54,12 +48,13 @@ class _Search:
         profiles = profiles_of(self.body, min(width, _MOST_COLUMNS), missing)
         self.kinds = [profile.kind for profile in profiles]
         self.numeric = [i for i, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
+        self.below = [[fields[i] for i in self.numeric] for fields in self.body]
 
     def header(self) -> Header:
         if self.csv.header and self.csv.skip_rows is not None:
             return self._named(0)
         if not self.numeric:
-            first = next(row for row in range(len(self.sample)) if self._row(row).fits)
+            first = next((row for row in range(len(self.sample)) if self._row(row).fits), 0)
             if self.csv.header is None and self._is_data(first):
                 raise self._unsure(first)
             return self._unnamed(first) if self.csv.header is False else self._named(first)
@@ -77,7 +72,7 @@ class _Search:
             return self._named(max(ranks, key=ranks.__getitem__))
         self._check_titles(data)
         if self.csv.header:
-            return self._named(next(row for row, cells in rows.items() if cells.fits))
+            return self._named(next((row for row, cells in rows.items() if cells.fits), 0))
         for row, cells in rows.items():
             if cells.fits and (cells.words or self._may_have_names(row, cells)):
                 raise self._unsure(row)
@@ -97,8 +92,9 @@ class _Search:
             fields = ["", *fields]
         cells = [fields[i] for i in self.numeric if i < len(fields) and fields[i]]
         values = [cell for cell in cells if cell not in self.missing]
-        numbers = [cell for cell in values if form(cell).kind is Kind.NUMBER]
-        words = [cell for cell in values if form(cell).kind is not Kind.NUMBER]
+        numeric = is_number(values)
+        numbers = list(compress(values, numeric))
+        words = [cell for cell, number in zip(values, numeric, strict=True) if not number]
         fits = len(fields) >= self.width and not any(fields[self.width :])
         fits |= (short and trailing) or self.kinds[len(fields) :][:2] == [Kind.EMPTY] * 2
         return _Row(numbers, words, len(cells) - len(values), fits)
@@ -123,17 +119,12 @@ class _Search:
         if 2 * (len(numbers) + len(words) + cells.gaps) < len(self.numeric):
             return False
         if len(words) > len(numbers):
+            return any(map(str.isalnum, "".join(words)))  # a row of dashes names nothing
+        years = len(numbers) + len(words) > 1 and self._are_years(numbers)
+        if years and ((len(numbers) > 2 and _ordered(numbers)) or self._alone_in_size(row)):
             return True
-        if not numbers or not _ordered(numbers):
-            return False
-        below = [[fields[i] for i in self.numeric] for fields in self.body]
-        if all(map(_YEAR.fullmatch, numbers)):
-            # Years name the columns, unless the columns hold such numbers themselves.
-            alike = sum(bool(_YEAR.fullmatch(cell)) for fields in below for cell in fields)
-            if len(numbers) + len(words) > 1 and 2 * alike < len(below) * len(numbers):
-                return True
         counting = numbers == [str(i) for i in range(len(numbers))] and len(numbers) > 1
-        if counting and (not self._fields(row)[0] or not any(map(str.isdigit, below[0]))):
+        if counting and (not self._fields(row)[0] or not any(map(str.isdigit, self.below[0]))):
             return True  # pandas' default names
         return len(numbers) > 2 and (bool(words) or self._unlike_text(row)) and _even(numbers)
 
@@ -141,12 +132,28 @@ class _Search:
         """Whether a row of numbers is unlike those below it, as wavelengths would be."""
         if not cells.numbers or row == len(self.sample) - 1:
             return False
-        below = [[fields[i] for i in self.numeric] for fields in self.body]
-        if len(cells.numbers) > 2 and _even(cells.numbers) and not any(map(_even, below)):
+        numbers = cells.numbers
+        if len(numbers) > 2 and _even(numbers) and not any(map(_even, self.below)):
             return True
-        if len(cells.numbers) > 5 and _ordered(cells.numbers) and not any(map(_ordered, below)):
-            return True
-        return self._unlike_text(row)
+        if len(numbers) > 2 and _ordered(numbers):
+            largest = max(abs(value) for cells in self.below for value in [0, *_values(cells)])
+            far = min(map(abs, _values(numbers))) > 10 * largest
+            if far or (len(numbers) > 5 and not any(map(_ordered, self.below))):
+                return True
+        return (self._are_years(numbers) and self._alone_in_size(row)) or self._unlike_text(row)
+
+    def _are_years(self, numbers: list[str]) -> bool:
+        """Whether these look like years, above columns that mostly hold something else."""
+        if not numbers or not all(map(_YEAR.fullmatch, numbers)):
+            return False
+        alike = sum(bool(_YEAR.fullmatch(cell)) for cells in self.below for cell in cells)
+        return 2 * alike < len(self.below) * len(numbers)
+
+    def _alone_in_size(self, row: int) -> bool:
+        """Whether no whole number of four digits follows this row, near it or further down."""
+        near = (self._row(i).numbers for i in range(row + 1, min(row + 9, len(self.sample))))
+        cells = (cell for numbers in (*near, *self.below) for cell in numbers)
+        return not any(len(cell) == 4 and cell.isdigit() for cell in cells)
 
     def _unlike_text(self, row: int) -> bool:
         """Whether the row has a word above dates or booleans, or nothing above row labels."""
@@ -173,13 +180,14 @@ class _Search:
             )
 
     def _is_data(self, row: int) -> bool:
-        kinds = [form(cell).kind for cell in self.sample.fields(row)[:_MOST_COLUMNS] if cell]
-        return Kind.NUMBER in kinds and not self.sample.text(row).startswith((b"#", b"%"))
+        is_comment = self.sample.text(row).startswith((b"#", b"%"))
+        return not is_comment and any(is_number(self.sample.fields(row)[:_MOST_COLUMNS]))
 
     def _unnamed(self, data: int) -> Header:
         first = 0
         if self.csv.skip_rows is None:
-            while first < data and not self._is_data(first) and self._is_title(first):
+            widths = self.sample.widths
+            while first < data and widths[first] != self.width and not self._is_data(first):
                 first += 1
         notes = self._above(first)
         if self.csv.header is None:
@@ -189,13 +197,10 @@ class _Search:
             )
         return Header(None, first, notes)
 
-    def _is_title(self, row: int) -> bool:
-        return bool(self.sample.widths[row] != self.width)
-
     def _named(self, row: int) -> Header:
         names, notes = self._fields(row), self._above(row)
         first = row + 1
-        while first < len(self.sample) - 1 and self._is_units(first):
+        while first < len(self.sample) - 1 and self._is_subheading(first, first - row):
             first += 1
         if first > row + 1:
             notes.append(f"Set aside {_rows(first - row - 1)} of units or names below the header.")
@@ -204,9 +209,11 @@ class _Search:
                 "Numbers in the header were taken as names. "
                 "If that row is data, set input.csv.header to false."
             )
+        if len(names) != self.width - 1:
+            return Header(names, first, notes)
         rest = [self.sample.fields(i) for i in self.sample.spread(20, first)]
         rest = [fields for fields in rest if len(fields) == self.width]
-        if len(names) != self.width - 1 or not any(fields[-1] for fields in rest):
+        if not any(fields[-1] for fields in rest):
             return Header(names, first, notes)
         labels = [fields[0] for fields in rest]
         if len(set(labels)) < len(labels) or any(form(label).decimal for label in labels):
@@ -217,11 +224,19 @@ class _Search:
         notes.append("The header is one name short, so the first column was taken as row names.")
         return Header(["", *names], first, notes, row_names=True)
 
-    def _is_units(self, row: int) -> bool:
+    def _is_subheading(self, row: int, depth: int) -> bool:
+        """Whether a row `depth` below the names holds units, years or more names."""
         cells = self._row(row)
+        if not cells.fits:
+            return False
+        if cells.numbers:
+            years = len(cells.numbers) > 1 and self._are_years(cells.numbers)
+            return years and not cells.words and self._alone_in_size(row)
+        if not cells.words:
+            return depth > 1 and not cells.gaps  # pandas gives the name of its index a row
         # One word beside a row's label is a stray word.
         lone = len(cells.words) == 1 and sum(map(bool, self._fields(row))) > 1
-        return cells.fits and not cells.numbers and len(cells.words) > cells.gaps and not lone
+        return len(cells.words) > cells.gaps and not lone
 
     def _above(self, row: int) -> list[str]:
         return [f"Set aside {_rows(row)} of titles or details above the table."] if row else []
@@ -236,11 +251,16 @@ class _Search:
         )
 
 
-def _steps(cells: Sequence[str]) -> list[float]:
+def _values(cells: Sequence[str]) -> list[float]:
+    """The cells as numbers, or none at all if one of them is not plain."""
     try:
-        return [b - a for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells)]
+        return [float(cell.replace(",", ".")) for cell in cells]
     except ValueError:
-        return [0.0]
+        return []
+
+
+def _steps(cells: Sequence[str]) -> list[float]:
+    return [b - a for a, b in pairwise(_values(cells))] or [0.0]
 
 
 def _ordered(cells: Sequence[str]) -> bool:

@@ -3,21 +3,22 @@
 import re
 from codecs import BOM_UTF8
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
 from pca_tasks.config.sections import CsvConfig
 from pca_tasks.errors import InputError
-from pca_tasks.sources.table import MAX_COLUMNS, Kind
+from pca_tasks.sources.table import MAX_COLUMNS
+from pca_tasks.sources.text.detection.profile import is_number
 from pca_tasks.sources.text.dialect import LINE_END, Dialect, Positions, count_lines
-from pca_tasks.sources.text.profile import form
 from pca_tasks.sources.text.source import MAX_ROW_BYTES, Chunk, Source
 
 SAMPLE_BYTES = 64 * 2**10
 _FEWEST_LINES = 16
 _DELIMITERS = "\t;|, "  # the first wins a tie
 _FILLED_LINE = re.compile(rb'[^\s,;|"][^\r\n]*')
+_QUOTED = re.compile(rb'"[^"]*"')
 _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
@@ -59,11 +60,13 @@ class Sample:
         """Where a row starts in the file; past the last row, where the sample ends."""
         if row == len(self):
             return self.chunk.offset + len(self.chunk.data)
-        starts = self.starts if self.tidy is self.chunk.data else self._raw_starts()
+        untouched = self.tidy is self.chunk.data
+        starts = self.starts if untouched else self.dialect.rows(self.chunk.data)[0]
         return self.chunk.offset + int(starts[row])
 
-    def _raw_starts(self) -> Positions:
-        return self.dialect.rows(self.chunk.data)[0]
+    def part(self, first: int, stop: int) -> Chunk:
+        low, high = self.offset(first), self.offset(stop)
+        return Chunk(self.chunk.data[low - self.chunk.offset : high - self.chunk.offset], low)
 
 
 def read_sample(source: Source, csv: CsvConfig) -> tuple[Sample, int, bool]:
@@ -78,7 +81,8 @@ def read_sample(source: Source, csv: CsvConfig) -> tuple[Sample, int, bool]:
         raise source.undecodable(str(source))
     candidates = []
     for delimiter in [mark for mark in delimiters if mark.encode() in data] or delimiters[:1]:
-        dialect = Dialect(delimiter, padded=delimiter.encode() + b" " in data)
+        gap = delimiter.encode() + b" "
+        dialect = Dialect(delimiter, padded=gap in data and gap in _QUOTED.sub(b'"', data))
         rows = data if whole else data[: dialect.last_row_end(data)] or data
         _check_width(source, rows, dialect)
         sample = Sample.of(Chunk(rows, offset), dialect)
@@ -136,9 +140,17 @@ def _score(sample: Sample) -> tuple[tuple[bool, float, int], int]:
     width = int(sizes[np.argmax(counts * np.minimum(sizes, 8) + (sizes == sample.widths[0]) / 2)])
     fitting = np.flatnonzero(sample.widths == width)
     tried = fitting[:: -max(len(fitting) // 4, 1)][:4]
-    heads = [sample.dialect.fields(sample.text(row)[:2000])[:40] for row in tried]
-    digits = sum(len(cell) for row in heads for cell in row if form(cell).kind is Kind.NUMBER)
-    # Text is full of spaces, so they need more evidence than the others.
-    share = digits / len(tried) * len(fitting) / (2.5 if sample.dialect.aligned else 1)
-    regular = digits > 0 and width > 1 and len(fitting) == len(sample)
-    return (regular and not sample.dialect.aligned, share, len(fitting) * (width > 1)), width
+    rows = [sample.dialect.fields(sample.text(row)[:2000])[:40] for row in (fitting[0], *tried)]
+    cells = [cell for row in rows[1:] for cell in row]
+    share = sum(map(len, compress(cells, is_number(cells)))) / len(tried) * len(fitting)
+    regular = share > 0 and width > 1 and len(fitting) == len(sample)
+    if sample.dialect.aligned and (b"\t" in sample.chunk.data or not _has_decimal_commas(rows)):
+        # Text is full of spaces, so they need more evidence than the others.
+        regular, share = False, share / 2.5
+    return (regular, share, len(fitting) * (width > 1)), width
+
+
+def _has_decimal_commas(rows: list[list[str]]) -> bool:
+    """Whether there are commas, all of them inside numbers."""
+    cells = [cell for row in rows for cell in row if "," in cell]
+    return bool(cells) and all(is_number(cells)) and not any(cell[-1] == "," for cell in cells)

@@ -33,17 +33,27 @@ def form(cell: str) -> Form:
     return _form(_shapes([cell])[0])
 
 
-def _shapes(cells: Iterable[str]) -> list[str]:
+def is_number(cells: Sequence[str]) -> list[bool]:
+    return [_form(shape).kind is Kind.NUMBER for shape in _shapes(cells)]
+
+
+def _shapes(cells: Sequence[str]) -> list[str]:
     """Each digit becomes 9, which leaves few distinct cells to judge. A leading zero stays,
     because 0,123 cannot hold a thousands separator."""
-    text = "\0" + "\0".join(cells)
+    text = "\0".join(["", *cells])
+    if text.count("\0") > len(cells):
+        return _shapes([cell.replace("\0", "?") for cell in cells])
     for before in "\0-+":
         text = text.replace(before + "0", before + "\1")
-    return [shape[:_LONGEST_NUMBER] for shape in text.translate(_SHAPES).split("\0")[1:]]
+    return text.translate(_SHAPES).split("\0")[1:]
+
+
+def _form(shape: str) -> Form:
+    return _judge(shape) if len(shape) <= _LONGEST_NUMBER else Form(Kind.TEXT)
 
 
 @lru_cache(maxsize=4096)
-def _form(shape: str) -> Form:
+def _judge(shape: str) -> Form:
     sign = next((sign for sign in SIGNS if sign in shape), "")
     bare = re.sub(sign_pattern(sign), r"\1", shape) if sign else shape
     marks = [mark for mark in ".," if _number_pattern(mark).match(bare)]
@@ -77,7 +87,7 @@ class Profile:
     def add(self, cells: Iterable[str], missing: frozenset[str]) -> "Profile":
         values = [cell for cell in cells if cell not in missing]
         self.count += len(values)
-        for shape, count in Counter(_shapes(values) if values else ()).items():
+        for shape, count in Counter(_shapes(values)).items():
             kind, decimal, doubtful, grouped, sign = _form(shape)
             self.kinds[kind] = self.kinds.get(kind, 0) + count
             if kind is Kind.NUMBER:
