@@ -1,0 +1,1 @@
+"""Benchmarks. Each command explains itself with `--help`."""

@@ -1,0 +1,17 @@
+"""dask-ml, for the three named workloads."""
+
+import dask.dataframe as dd
+from dask_ml.decomposition import PCA  # type: ignore[import-untyped]
+from dask_ml.preprocessing import StandardScaler  # type: ignore[import-untyped]
+
+from benchmarks.peers.job import answer_scaled_by_n, asked
+
+job = asked()
+frame = dd.read_csv(job.path) if job.csv else dd.read_parquet(job.path)
+x = frame.drop(columns="id").to_dask_array(lengths=True)
+z = StandardScaler().fit_transform(x)
+pca = PCA(job.k, svd_solver="full").fit(z)
+
+scores = dd.from_dask_array(pca.transform(z), columns=job.components, index=frame.index)
+scores.assign(id=frame["id"]).to_parquet(job.scores, write_index=False)
+answer_scaled_by_n(pca.explained_variance_, len(x))
