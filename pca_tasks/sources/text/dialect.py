@@ -113,6 +113,13 @@ class Dialect:
         delimiters = self._unquoted(data, self.delimiter.encode())
         return np.searchsorted(delimiters, stops) - np.searchsorted(delimiters, starts) + 1
 
+    def count_delimiters(self, data: bytes) -> int:
+        """Quoted ones too, which needs little memory."""
+        if not self.aligned:
+            return data.count(self.delimiter.encode())
+        spaces = _any_of(_view(data), b" \t")
+        return int(np.count_nonzero(spaces[1:] < spaces[:-1]))
+
     def fields(self, row: bytes) -> list[str]:
         """The trimmed and unquoted fields of one tidy row."""
         text = row.decode(errors="replace")

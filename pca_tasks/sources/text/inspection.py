@@ -28,7 +28,7 @@ from pca_tasks.sources.text.pieces import Range, Stream
 from pca_tasks.sources.text.source import Source
 from pca_tasks.sources.text.survey import find_values
 
-_PROFILED_ROWS = 64
+_PROFILED_CELLS = 2**19  # in 16 to 64 rows
 _USUAL_COMPRESSION = 3
 
 
@@ -42,14 +42,15 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...]) -> Table:
     if width > MAX_COLUMNS:
         raise too_wide(source)
     header = HeaderSearch(source, head, width, csv, missing).header()
-    rows = [head.fields(row) for row in head.spread(_PROFILED_ROWS, header.first_row)]
+    profiled = min(max(_PROFILED_CELLS // width, 16), 64)
+    rows = [head.fields(row) for row in head.spread(profiled, header.first_row)]
     names = _names(header, rows, width)
     start = head.offset(header.first_row)
     parser = Parser(source, head.dialect, names, max(width, len(names)), start)
     parser.prepare(head.part(0, header.first_row))  # an open quote here would swallow rows
     tail = head if whole else _tail(parser, head, csv)
     if tail is not None and not whole:
-        rows += [tail.fields(row) for row in tail.spread(_PROFILED_ROWS // 4)]
+        rows += [tail.fields(row) for row in tail.spread(profiled // 4)]
 
     profiles = profiles_of(rows, parser.width, missing)[: len(names)]
     if not whole or len(rows) < len(head) - header.first_row:

@@ -35,6 +35,8 @@ class _Row(NamedTuple):
 
 
 class HeaderSearch:
+    """Compares the first rows with `body`, a few rows from the lower half of the sample."""
+
     def __init__(
         self, source: Source, sample: Sample, width: int, csv: CsvConfig, missing: frozenset[str]
     ) -> None:
@@ -48,6 +50,7 @@ class HeaderSearch:
         profiles = profiles_of(self.body, min(width, _MOST_COLUMNS), missing)
         self.kinds = [profile.kind for profile in profiles]
         self.numeric = [i for i, kind in enumerate(self.kinds) if kind is Kind.NUMBER]
+        self.seen: dict[int, _Row] = {}
         self.below = [[fields[i] for i in self.numeric] for fields in self.body]
 
     def header(self) -> Header:
@@ -85,6 +88,11 @@ class HeaderSearch:
         return fields
 
     def _row(self, row: int) -> _Row:
+        if row not in self.seen:
+            self.seen[row] = self._examine(row)
+        return self.seen[row]
+
+    def _examine(self, row: int) -> _Row:
         fields = self._fields(row)
         trailing = self.width > _MOST_COLUMNS or self.kinds[-1] is Kind.EMPTY
         short = len(fields) == self.width - 1 and (len(fields) > 1 or trailing)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import filterfalse
 from typing import NamedTuple
 
 from pca_tasks.config.sections import CsvConfig
@@ -49,6 +50,7 @@ def _shapes(cells: Sequence[str]) -> list[str]:
 
 
 def _form(shape: str) -> Form:
+    # Long cells are kept out of the cache.
     return _judge(shape) if len(shape) <= _LONGEST_NUMBER else Form(Kind.TEXT)
 
 
@@ -85,7 +87,7 @@ class Profile:
     grouped: bool = False
 
     def add(self, cells: Iterable[str], missing: frozenset[str]) -> "Profile":
-        values = [cell for cell in cells if cell not in missing]
+        values = list(filterfalse(missing.__contains__, cells))
         self.count += len(values)
         for shape, count in Counter(_shapes(values)).items():
             kind, decimal, doubtful, grouped, sign = _form(shape)
@@ -162,4 +164,4 @@ def _configured_mark(csv: CsvConfig) -> str:
 
 
 def _commonest(counts: dict[str, int]) -> str:
-    return max(counts, key=counts.__getitem__, default="")
+    return max(counts, key=counts.__getitem__) if counts else ""

@@ -117,10 +117,9 @@ def _head(source: Source, skip: int) -> tuple[bytes, int, bool]:
 
 def _check_width(source: Source, data: bytes, dialect: Dialect) -> None:
     # Counted before any splitting, which takes many times the memory.
-    if len(data) < MAX_COLUMNS or dialect.aligned:
+    if len(data) < MAX_COLUMNS:
         return
-    mark = dialect.delimiter.encode()
-    if data.count(mark) >= MAX_COLUMNS * (count_lines(data.rstrip(b"\r\n")) + 1):
+    if dialect.count_delimiters(data) >= MAX_COLUMNS * (count_lines(data.rstrip(b"\r\n")) + 1):
         raise too_wide(source)
 
 
