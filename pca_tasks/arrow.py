@@ -21,10 +21,11 @@ def from_numpy(values: NDArray[Any], valid: Bools | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
-def from_strings(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
+def from_strings(texts: Sequence[str | None]) -> pa.Array:
+    encoded = [(text or "").encode() for text in texts]
+    valid = _bits(np.array([text is not None for text in texts], dtype=bool))
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    buffers = [valid, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 

@@ -2,14 +2,20 @@
 
 import errno
 import os
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pca_tasks.errors import ConfigError, InputError, PcaError, TransientError
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
+
+# The file that marks an output folder, so that its runs are never listed as input.
+OUTPUT_MARKER = ".pca-tasks"
+DRAFT_SUFFIX = ".draft"
 
 _TRANSIENT_CODES = {errno.EIO, errno.EBUSY, errno.EAGAIN, errno.ESTALE, errno.EHOSTUNREACH}
 # Storage clients have exception classes of their own, and none of them is a dependency.
@@ -49,6 +55,37 @@ def filesystem(location: str) -> tuple["AbstractFileSystem", str]:
         extra = " Install pca-tasks with its s3 extra." if location.startswith("s3") else ""
         raise ConfigError(f"Cannot open {location}: {error}.{extra}") from None
     return fs, path
+
+
+def exists(location: str) -> bool:
+    if not is_url(location):
+        return os.path.exists(location)
+    fs, path = filesystem(location)
+    # Not `fs.exists`, which on some stores takes any failure for absence.
+    with explained("read", location), suppress(FileNotFoundError):
+        return bool(fs.info(path))
+    return False
+
+
+def read_bytes(location: str) -> bytes:
+    if not is_url(location):
+        return Path(location).read_bytes()
+    fs, path = filesystem(location)
+    return bytes(fs.cat_file(path))
+
+
+def write_bytes(location: str, content: bytes) -> None:
+    """Write a whole file, so that readers never see a part of it."""
+    if is_url(location):
+        fs, path = filesystem(location)
+        fs.pipe_file(path, content)
+        return
+    draft = Path(f"{location}.{uuid.uuid4().hex[:8]}{DRAFT_SUFFIX}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(location)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager

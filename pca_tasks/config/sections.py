@@ -16,12 +16,14 @@ from pydantic import (
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int | float) else value
+    return [value] if isinstance(value, str | int | float | date) else value
 
 
 def _as_name(value: Any) -> Any:
     # YAML reads a column called 1960 as a number.
-    return str(value) if type(value) in (int, float, date) else value
+    return (
+        str(value) if isinstance(value, int | float | date) and type(value) is not bool else value
+    )
 
 
 def _not_boolean(value: Any) -> Any:
@@ -165,7 +167,7 @@ class DecomposeConfig(Section):
 
     solver: Literal["auto"] | Solver = "auto"
     """`auto` picks from the table's shape and the memory."""
-    align: bool | str = True
+    align: bool | str = Field(True, union_mode="left_to_right")
     """Follow the signs of the job's previous run (true), of the run at a path, or of none."""
 
 

@@ -1,15 +1,19 @@
 """One input file, local or remote."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from pca_tasks.errors import redact
 from pca_tasks.locations import explained, filesystem, is_url
 
+T = TypeVar("T")
+
+_REQUESTS_AT_ONCE = 16
 _VERSION_KEYS = ("ETag", "etag", "VersionId", "generation", "md5Hash")
 
 
@@ -47,3 +51,14 @@ class File:
             return pa.OSFile(self.location)
         fs, path = filesystem(self.location)
         return pa.PythonFile(fs.open(path, "rb", cache_type="none", size=self.size), mode="r")
+
+
+def for_each(files: Sequence[File], look: Callable[[File], T]) -> list[T]:
+    """Look at each file; at many at once where that means waiting for a network."""
+    if not any(file.is_remote for file in files):
+        return list(map(look, files))
+    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        return list(pool.map(look, files))
+    finally:
+        pool.shutdown(cancel_futures=True)

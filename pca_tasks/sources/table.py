@@ -1,9 +1,9 @@
 """What every format provides: a table's columns, and pieces that can be read on their own."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -72,5 +72,11 @@ class Table:
     notes: tuple[str, ...] = ()  # what was set aside, for the user to see
     slow: bool = False  # decoding costs more than spilling the result and reading it back
     decoder_memory: int = 0  # bytes that reading one piece holds at once, beyond a batch
-    # The lowest and highest value of filtered columns without nulls, by position, where known.
-    bounds: Mapping[int, tuple[Any, Any]] = field(default_factory=dict)
+    # The lowest and highest value of the column at a position, if known and it has no nulls.
+    bounds: Callable[[int], pa.Array | None] | None = None
+
+
+def block_rows(width: int) -> int:
+    """Rows to work on at once: near the cache's size, yet enough to keep BLAS at full speed."""
+    width = max(width, 8)
+    return min(max(2**19 // width, 4096), max(2**22 // width, 16))

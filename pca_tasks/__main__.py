@@ -1,0 +1,3 @@
+from pca_tasks.cli import main
+
+main()

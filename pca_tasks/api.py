@@ -1,0 +1,99 @@
+"""Jobs from Python, with no Prefect server."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from pca_tasks import pipeline
+from pca_tasks.config import FitConfig, ScoreConfig
+from pca_tasks.config.jobs import Moment, load_job
+from pca_tasks.config.sections import MissingMethod, Rule
+from pca_tasks.model import Model
+from pca_tasks.store.run import Run
+
+Location = str | os.PathLike[str]
+
+
+def fit(
+    config: Any,
+    *,
+    k: int | None = None,
+    output: Location | None = None,
+    as_of: Moment = None,
+    overrides: Mapping[str, Any] = {},
+) -> Run:
+    """Run a fit job and save it.
+
+    `config` is a YAML file, a mapping of settings, data paths, or a pandas or Dask frame.
+    `overrides` has dotted keys, as in `{"standardize.scale": False}`.
+    """
+    given = _given({"select.k": k, "output.path": output})
+    return pipeline.run_fit(load_job(FitConfig, config, {**overrides, **given}, as_of))
+
+
+def score(
+    config: Any,
+    *,
+    model: Run | Location | None = None,
+    output: Location | None = None,
+    as_of: Moment = None,
+    overrides: Mapping[str, Any] = {},
+) -> Run:
+    """Score a batch with a saved model, judge its drift, and save the run. Arguments as `fit`."""
+    origin = model.location if isinstance(model, Run) else model
+    given = _given({"model": origin, "output.path": output})
+    return pipeline.run_score(load_job(ScoreConfig, config, {**overrides, **given}, as_of))
+
+
+def fit_model(
+    data: Any,
+    k: int | None = None,
+    *,
+    features: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    weights: str | None = None,
+    missing: MissingMethod | None = None,
+    scale: bool | None = None,
+    ddof: Literal[0, 1] | None = None,
+    rule: Rule | None = None,
+    threshold: float | None = None,
+    rotate: Literal["varimax"] | None = None,
+    whiten: bool | None = None,
+    align: Model | None = None,
+    overrides: Mapping[str, Any] = {},
+) -> Model:
+    """Fit a model to a frame, an array or files, and write nothing.
+
+    An argument left as None has the default of its setting. `overrides` reaches the others.
+    """
+    if isinstance(data, np.ndarray):
+        import pandas as pd
+
+        data = pd.DataFrame(data, copy=False)
+    given = _given(
+        {
+            "select.k": k,
+            "input.features": None if features is None else _names(features),
+            "input.exclude": None if exclude is None else _names(exclude),
+            "input.weights": weights,
+            "missing.method": missing,
+            "standardize.scale": scale,
+            "standardize.ddof": ddof,
+            "select.rule": rule,
+            "select.threshold": threshold,
+            "rotate.method": rotate,
+            "project.whiten": whiten,
+        }
+    )
+    job = load_job(FitConfig, data, {"input.keep": [], **overrides, **given})
+    return pipeline.fit_without_saving(job, align)
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names))
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None}

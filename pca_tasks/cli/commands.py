@@ -1,0 +1,188 @@
+"""The commands and their options. Each imports what it needs, so that `--help` is quick."""
+
+import os
+import signal
+import sys
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, CycloptsError, Parameter
+
+from pca_tasks.errors import DriftError, PcaError
+from pca_tasks.version import VERSION
+
+app = App(
+    name="pca-tasks",
+    help="Principal component analysis of Parquet and CSV files of any size.",
+    version=VERSION,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+
+Assignments = Annotated[tuple[str, ...], Parameter(name="--set", allow_leading_hyphen=True)]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    output: Annotated[str | None, Parameter(alias="-o")] = None
+    """The output folder or URL. Default: pca-output/NAME."""
+    assignments: Assignments = ()
+    """KEY=VALUE overrides one setting, as in --set standardize.scale=false. Repeat it for more."""
+    as_of: str | None = None
+    """The date or time that the run stands for. Default: now."""
+    prefect: Annotated[bool | None, Parameter(negative="--no-prefect")] = None
+    """Run as a Prefect flow. Default: only if PREFECT_API_URL is set."""
+    json: bool = False
+    """Print only the manifest, with the run's path."""
+
+
+@app.command(sort_key=1)
+def fit(
+    source: str,
+    /,
+    *,
+    k: Annotated[int | None, Parameter(name="-k")] = None,
+    options: Options = Options(),
+) -> None:
+    """Fit a PCA, and save every stage's result.
+
+    Args:
+        source: A YAML config, or a data file, folder, glob or URL.
+        k: The number of components. Default: enough for 90% of the variance.
+    """
+    _run("fit", source, {"k": k}, options)
+
+
+@app.command(sort_key=2)
+def score(source: str, /, *, model: str | None = None, options: Options = Options()) -> None:
+    """Score new rows with a fitted model, and check them for drift.
+
+    Args:
+        source: A YAML config, or a data file, folder, glob or URL.
+        model: A run, an output folder (for its latest run) or a model.json.
+    """
+    _run("score", source, {"model": model}, options)
+
+
+@app.command(sort_key=3)
+def check(config: str, /, *, assignments: Assignments = (), as_of: str | None = None) -> None:
+    """Show what a run would read and need, without computing.
+
+    Args:
+        config: A YAML config, or a data file, folder, glob or URL.
+        assignments: KEY=VALUE overrides one setting.
+        as_of: The date or time that the run would stand for.
+    """
+    from pca_tasks.cli.text import describe_plan
+    from pca_tasks.config.jobs import kind_of, load_job, parse_overrides
+    from pca_tasks.pipeline import preview
+
+    overrides = parse_overrides(assignments)
+    job = load_job(kind_of(config, overrides), config, overrides, as_of)
+    print(describe_plan(job, *preview(job)))
+
+
+@app.command(sort_key=4)
+def show(run: str, /, *, json: bool = False) -> None:
+    """Summarize a run.
+
+    Args:
+        run: A run, or an output folder for its latest run.
+        json: Print only the manifest, with the run's path.
+    """
+    from pca_tasks.store.run import load_run
+
+    _print_run(load_run(run), json)
+
+
+@app.command(sort_key=5)
+def serve(*configs: str, port: int = 4200) -> None:
+    """Make a Prefect deployment of each config, and run them on schedule or on request.
+
+    Args:
+        configs: YAML configs.
+        port: For the local server that starts when no Prefect API is configured.
+    """
+    from pca_tasks.cli.launch import serve_configs
+
+    serve_configs(configs, port)
+
+
+@app.command(sort_key=6)
+def export(
+    run: str,
+    /,
+    *,
+    format: Literal["sql", "csv"],
+    table: str = "data",
+    output: Annotated[str | None, Parameter(alias="-o")] = None,
+) -> None:
+    """Print a model as SQL, or write a run's tables for a spreadsheet.
+
+    Args:
+        run: A run, or an output folder for its latest run. For SQL, also a model.json.
+        format: What to make.
+        table: The table that the SQL reads.
+        output: The folder for the CSV files. Default: NAME-csv, in the working directory.
+    """
+    from pca_tasks.store.run import load_model, load_run
+
+    if format == "sql":
+        print(load_model(run)[0].to_sql(table))
+        return
+    from pca_tasks.report.spreadsheet import export_csv
+
+    saved = load_run(run)
+    print(*export_csv(saved, output or f"{saved.manifest['job']}-csv"), sep="\n")
+
+
+def _run(kind: str, source: str, given: dict[str, Any], options: Options) -> None:
+    from pca_tasks.cli.console import console
+    from pca_tasks.progress import listening
+
+    as_flow = (
+        bool(os.environ.get("PREFECT_API_URL")) if options.prefect is None else options.prefect
+    )
+    given |= {"output": options.output, "as_of": options.as_of}
+    try:
+        with console() as hearer, listening(hearer):
+            if as_flow:
+                from pca_tasks.cli.launch import run_flow
+
+                run = run_flow(kind, source, given, list(options.assignments))
+            else:
+                from pca_tasks import api
+                from pca_tasks.config.jobs import parse_overrides
+
+                overrides = parse_overrides(options.assignments)
+                run = getattr(api, kind)(source, overrides=overrides, **given)
+    except DriftError as error:
+        from pca_tasks.store.run import load_run
+
+        _print_run(load_run(error.path), options.json)
+        raise
+    _print_run(run, options.json)
+
+
+def _print_run(run: Any, as_json: bool) -> None:
+    from pca_tasks.cli.text import describe_run
+    from pca_tasks.documents import to_json
+    from pca_tasks.errors import redact
+
+    if as_json:
+        sys.stdout.buffer.write(to_json(run.manifest | {"path": redact(run.location)}))
+    else:
+        print(describe_run(run))
+
+
+def main() -> None:
+    # A scheduler stops jobs this way, and they should clean up as they do for Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        app(exit_on_error=False)
+    except CycloptsError:
+        sys.exit(2)
+    except PcaError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,94 @@
+"""Runs and plans as plain text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
+
+from pca_tasks.compute.budget import Budget
+from pca_tasks.config import JobConfig
+from pca_tasks.config.jobs import Job
+from pca_tasks.errors import listing, redact
+from pca_tasks.sources.dataset import Dataset
+from pca_tasks.store.run import Run
+
+_MOST_LINES = 10
+
+Lines = list[tuple[str, str]]
+
+
+def describe_run(run: Run) -> str:
+    manifest = run.manifest
+    rows, files, shares = manifest["rows"], manifest["files"], manifest["explained_variance_ratio"]
+    used = "used" if manifest["kind"] == "fit" else "scored"
+    dropped = f", {rows['dropped']:,} dropped" if rows["dropped"] else ""
+    lines = [("Job", f"{manifest['job']} ({manifest['kind']}), as of {_minute(manifest['as_of'])}")]
+    if manifest["inputs"]:
+        lines.append(("Files", f"{files['read']:,} read, {files['reused']:,} reused"))
+    lines += [("Rows", f"{rows['used']:,} of {rows['read']:,} {used}{dropped}")]
+    lines += _columns(manifest["features"], manifest["left_out"], manifest["notes"])
+    if manifest["kind"] == "fit":
+        lines.append(
+            ("Components", f"{len(shares):,}, explaining {sum(shares):.1%} of the variance")
+        )
+        lines += _shortened(
+            ("", f"{f'PC{at}':<5}{share:>6.1%}   cumulative {total:>6.1%}")
+            for at, (share, total) in enumerate(zip(shares, accumulate(shares), strict=True), 1)
+        )
+    else:
+        lines += [("Model", manifest["model"]), ("Drift", manifest["drift"]["summary"])]
+    if rates := manifest.get("alarm_rates"):
+        flagged = f"T2 {rates['t2']:.1%}, SPE {rates['spe']:.1%}"
+        lines.append(("Alarms", f"{flagged}; {rates['expected']:.1%} expected of each"))
+    lines += [("Warning", warning) for warning in manifest["warnings"]]
+    lines.append(("Results", redact(run.location)))
+    if run.has("report.html"):
+        lines.append(("Report", redact(f"{run.location}/report.html")))
+    return _aligned(lines)
+
+
+def describe_plan(job: Job[JobConfig], dataset: Dataset, budget: Budget) -> str:
+    files, roles = dataset.files, dataset.roles
+    formats = Counter(source.table.format for source in dataset.inputs)
+    lines = [
+        ("Job", f"{job.name} ({job.kind}), as of {_minute(job.as_of.isoformat())}"),
+        ("Files", f"{len(files):,}, {sum(file.size for file in files) / 2**20:,.1f} MiB"),
+        *_shortened(("", str(file)) for file in files),
+        *_shortened(
+            ("Format", name if len(formats) == 1 else f"{name} ({count:,})")
+            for name, count in formats.items()
+        ),
+        ("Rows", f"about {dataset.expected_rows:,}, before any filters"),
+        *_columns(dataset.features, roles.left_out, dataset.notes),
+    ]
+    if roles.keep:
+        lines.append(("Kept", listing(roles.keep)))
+    if budget.solver:
+        lines.append(("Solver", budget.solver))
+    threads = "1 thread" if budget.threads == 1 else f"{budget.threads} threads"
+    lines.append(("Memory", f"about {budget.memory / 2**20:,.0f} MiB, on {threads}"))
+    return _aligned([*lines, ("Output", redact(job.output))])
+
+
+def _columns(features: Iterable[str], left_out: Mapping[str, str], notes: Iterable[str]) -> Lines:
+    features, by_reason = list(features), defaultdict(list)
+    for name, reason in left_out.items():
+        by_reason[reason].append(name)
+    return [
+        ("Features", f"{len(features):,}: {listing(features, 12)}"),
+        *(("Left out", f"{listing(names, 12)}: {why}") for why, names in by_reason.items()),
+        *_shortened(("Note", note) for note in notes),
+    ]
+
+
+def _shortened(lines: Iterable[tuple[str, str]]) -> Lines:
+    every = list(lines)
+    rest = len(every) - _MOST_LINES
+    return every[:_MOST_LINES] + ([("", f"and {rest:,} more")] if rest > 0 else [])
+
+
+def _minute(moment: str) -> str:
+    return f"{moment[:10]} {moment[11:16]} {moment[-6:].replace('+00:00', 'UTC')}"
+
+
+def _aligned(lines: Lines) -> str:
+    return "\n".join(f"{label:<12}{text}" for label, text in lines)

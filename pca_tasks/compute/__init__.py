@@ -1,0 +1,1 @@
+"""Running passes over a dataset with Dask, on local threads or a cluster, within limits."""

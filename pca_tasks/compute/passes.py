@@ -1,0 +1,199 @@
+"""One pass over a dataset's rows, as a Dask graph: tasks that read, then a tree of merges."""
+
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import dask.threaded
+from dask.task_spec import Task, TaskRef
+
+from pca_tasks.batching import pack
+from pca_tasks.compute.cluster import client_for
+from pca_tasks.compute.machine import blas_threads
+from pca_tasks.errors import InputError
+from pca_tasks.progress import listener
+from pca_tasks.sources.blocks import Block
+from pca_tasks.sources.dataset import Dataset, Part
+from pca_tasks.sources.frames import PendingPiece
+
+T = TypeVar("T")
+
+# Tasks do not depend on the thread count, so neither do the results.
+TASK_BYTES = 32 << 20
+_TASKS_WANTED = 8
+_LEAST_TASK_BYTES = 2 << 20
+_PART_OVERHEAD = 128 << 10  # opening a file costs about as much as decoding this
+
+
+class Stopped(Exception):
+    """Ends a task whose pass has failed or been cancelled."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The consecutive parts that one task reads."""
+
+    parts: Sequence[Part]
+    stop: threading.Event | None = None
+
+    def blocks(self, carry: bool = False) -> Iterator[tuple[Part, Block]]:
+        for part in self.parts:
+            for block in part.blocks(carry):
+                if self.stop and self.stop.is_set():
+                    raise Stopped
+                yield part, block
+
+
+@dataclass(frozen=True)
+class Node(Generic[T]):
+    """A value that the graph will compute."""
+
+    key: str
+
+
+class Pass:
+    """Builds and runs the graph. Functions must pickle, and only the result returns."""
+
+    def __init__(self, dataset: Dataset, label: str, threads: int) -> None:
+        self._dataset, self._label, self._threads = dataset, label, threads
+        self._name = f"{label}-{uuid.uuid4().hex}"
+        self._calls: dict[Any, Any] = {}
+        self._reads: dict[str, tuple[Callable[[Rows], Any], Sequence[Part]]] = {}
+        total = sum(map(_cost, dataset.parts))
+        self._task_bytes = min(TASK_BYTES, max(total / _TASKS_WANTED, _LEAST_TASK_BYTES))
+
+    def split(self, parts: Sequence[Part]) -> list[list[Part]]:
+        """The parts of each task."""
+        return pack(parts, _cost, self._task_bytes)
+
+    def read(self, work: Callable[[Rows], T], parts: Sequence[Part]) -> Node[T]:
+        key = self._new_key()
+        self._reads[key] = work, parts
+        return Node(key)
+
+    def call(self, function: Callable[..., T], *inputs: Node[Any]) -> Node[T]:
+        key = self._new_key()
+        self._calls[key] = Task(key, function, *(TaskRef(node.key) for node in inputs))
+        return Node(key)
+
+    def fold(self, merge: Callable[[T, T], T], nodes: Sequence[Node[T]]) -> Node[T]:
+        """Merge in input order, as a balanced tree."""
+        if len(nodes) == 1:
+            return nodes[0]
+        half = len(nodes) // 2
+        return self.call(merge, self.fold(merge, nodes[:half]), self.fold(merge, nodes[half:]))
+
+    def reduce(self, work: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
+        """The usual pass: the same work on every task's rows, merged."""
+        tasks = self.split(self._dataset.parts)
+        return self.compute(self.fold(merge, [self.read(work, parts) for parts in tasks]))
+
+    def compute(self, node: Node[T]) -> T:
+        costs = {key: sum(map(_cost, parts)) for key, (_, parts) in self._reads.items()}
+        total, done, hearer = sum(costs.values()), 0, listener()
+
+        def finished(key: str, *_: object) -> None:
+            nonlocal done
+            if key in costs:
+                done += costs[key]
+                hearer.advance(self._label, done / total)
+
+        hearer.advance(self._label, 0)
+        with client_for(self._dataset.compute) as client:
+            run = partial(self._on_cluster, client) if client else self._on_threads
+            try:
+                result: T = run(node.key, finished)
+            except InputError:
+                self._dataset.refuse_changes()  # which would explain what could not be read
+                raise
+        self._dataset.refuse_changes()
+        return result
+
+    def _new_key(self) -> str:
+        return f"{self._name}-{len(self._calls) + len(self._reads):09d}"
+
+    def _graph(self, stop: threading.Event | None, idle_cores: bool) -> dict[Any, Any]:
+        graph, upstream = dict(self._calls), {}
+        for key, (work, parts) in self._reads.items():
+            partitions = pending(parts)
+            upstream.update({id(partition.dask): partition.dask for partition in partitions})
+            parts = [replace(part, threads=True) for part in parts] if idle_cores else parts
+            frames = (TaskRef(partition.key) for partition in partitions)
+            graph[key] = Task(key, read(work, parts, stop), *frames)
+        for layer in upstream.values():
+            graph.update(layer)
+        return graph
+
+    def _on_threads(self, key: str, finished: Callable[..., None]) -> Any:
+        stop, busy = threading.Event(), min(self._threads, len(self._reads))
+        graph = self._graph(stop, idle_cores=busy < self._threads)
+        # A pool of our own can be waited for, so that nothing still writes after a failure.
+        with blas_threads(self._threads // busy), ThreadPoolExecutor(self._threads) as pool:
+            try:
+                callbacks = [(None, None, None, finished, None)]
+                return dask.threaded.get(graph, key, pool=pool, callbacks=callbacks)
+            finally:
+                stop.set()
+
+    def _on_cluster(self, client: Any, key: str, finished: Callable[..., None]) -> Any:
+        from distributed import as_completed
+
+        graph = self._graph(None, idle_cores=False)
+        # Waiting on the reads themselves would keep all their results in the workers' memory.
+        ticks = {f"tick-{name}": Task(f"tick-{name}", _tick, TaskRef(name)) for name in self._reads}
+        futures = client.get(graph | ticks, [*ticks, key], sync=False)
+        try:
+            for future in as_completed(futures):
+                if future.status != "finished":
+                    future.result()
+                finished(future.key.removeprefix("tick-") if future.key in ticks else "")
+            return futures[-1].result()
+        finally:
+            client.cancel(futures)
+
+
+def _cost(part: Part) -> int:
+    return part.piece.size + _PART_OVERHEAD
+
+
+def _tick(_: object) -> None:
+    return None
+
+
+def pending(parts: Sequence[Part]) -> list[Any]:
+    """The partitions of a Dask frame that must be computed before these parts can be read."""
+    return [part.piece.partition for part in parts if isinstance(part.piece, PendingPiece)]
+
+
+def read(
+    work: Callable[[Rows], T], parts: Sequence[Part], stop: threading.Event | None = None
+) -> Callable[..., T]:
+    """A task's function, which takes those partitions."""
+    # Each partition refers to the whole frame's graph, which need not travel with every task.
+    detached = [
+        replace(part, piece=replace(part.piece, partition=None))
+        if isinstance(part.piece, PendingPiece)
+        else part
+        for part in parts
+    ]
+    return partial(_read, work, detached, stop)
+
+
+def _read(
+    work: Callable[[Rows], T], parts: Sequence[Part], stop: threading.Event | None, *frames: Any
+) -> T:
+    computed = iter(frames)
+    ready = [
+        replace(part, piece=part.piece.realize(next(computed)))
+        if isinstance(part.piece, PendingPiece)
+        else part
+        for part in parts
+    ]
+    if stop:
+        return work(Rows(ready, stop))
+    with blas_threads(1):  # a cluster's worker runs a task on each of its cores
+        return work(Rows(ready))

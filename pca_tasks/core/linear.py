@@ -1,0 +1,34 @@
+"""Products with centred rows, without centring them where that is safe."""
+
+import numpy as np
+
+from pca_tasks.core.arrays import Floats
+
+# Taking the mean out after a product loses as many digits as the mean has over the spread.
+_NEAR = 1e3
+
+
+def is_near_origin(mean: Floats, std: Floats) -> bool:
+    return bool((np.abs(mean) <= _NEAR * std).all())
+
+
+def centred_product(values: Floats, mean: Floats, std: Floats, matrix: Floats) -> Floats:
+    """`(values - mean) @ matrix`, in column-major order."""
+    if not is_near_origin(mean, std):
+        return (matrix.T @ (values - mean).T).T
+    product = (matrix.T @ values.T).T
+    product -= mean @ matrix
+    return product
+
+
+def scatter_product(
+    values: Floats, weights: Floats | None, mean: Floats, std: Floats, matrix: Floats
+) -> Floats:
+    """The rows' scatter matrix about `mean`, times `matrix`."""
+    if not is_near_origin(mean, std):
+        values, mean = values - mean, np.zeros(len(mean))
+    scores = centred_product(values, mean, std, matrix)
+    if weights is not None:
+        scores *= weights[:, None]
+    product: Floats = scores.T @ values - np.outer(scores.sum(axis=0), mean)
+    return product.T

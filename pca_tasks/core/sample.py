@@ -1,0 +1,70 @@
+"""The rows of lowest priority, which merge exactly. Random priorities make a uniform sample."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pca_tasks.core.arrays import Bools, Floats, Ints
+
+Columns = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    priority: Floats
+    columns: Columns  # arrays with one entry for each row
+    cut: float  # every row of lower priority is here, and no other
+
+    def __len__(self) -> int:
+        return len(self.priority)
+
+    def where(self, rows: Bools | Ints) -> "Sample":
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return Sample(self.priority[rows], columns, self.cut)
+
+    def lowest(self, count: int) -> "Sample":
+        cut = _cut(self.priority, count, self.cut)
+        return self if cut == self.cut else Sample(self.priority, self.columns, cut)._trimmed()
+
+    def _trimmed(self) -> "Sample":
+        below = self.priority < self.cut
+        return self if below.all() else self.where(below)
+
+
+@dataclass(eq=False)
+class Sampler:
+    """Draws and merges samples.
+
+    Threads that share one also share its cut, which falls as samples fill up, so later blocks copy
+    hardly any rows. No row above any cut is among the lowest, so timing cannot change the result.
+    """
+
+    capacity: int
+    cut: float = np.inf
+
+    def draw(self, priority: Floats, take: Callable[[Ints], Columns]) -> Sample:
+        """`take` gives the columns of the rows at some positions."""
+        cut = self.cut
+        rows = np.flatnonzero(priority < cut)
+        cut = self._lower(priority[rows], cut)
+        rows = rows[priority[rows] < cut]
+        return Sample(priority[rows], take(rows), cut)
+
+    def merge(self, first: Sample, second: Sample) -> Sample:
+        cut = self._lower(np.append(first.priority, second.priority), min(first.cut, second.cut))
+        a, b = (Sample(s.priority, s.columns, cut)._trimmed() for s in (first, second))
+        if not len(a) or not len(b):
+            return a if len(a) else b
+        columns = {name: np.concatenate([a.columns[name], b.columns[name]]) for name in a.columns}
+        return Sample(np.append(a.priority, b.priority), columns, cut)
+
+    def _lower(self, priority: Floats, cut: float) -> float:
+        self.cut = cut = _cut(priority, self.capacity, min(cut, self.cut))
+        return cut
+
+
+def _cut(priority: Floats, count: int, cut: float) -> float:
+    return min(cut, float(np.partition(priority, count)[count])) if len(priority) > count else cut

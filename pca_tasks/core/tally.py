@@ -1,0 +1,102 @@
+"""All that a fit needs from some rows. Tallies merge exactly, in any grouping."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core.moments import Marginals, Moments
+from pca_tasks.core.pairwise import PairMoments
+
+Sums = Moments | PairMoments | Marginals
+
+
+class Holes(StrEnum):
+    """What becomes of rows with missing cells."""
+
+    DROP = "drop"
+    FILL = "fill"  # enough is kept to fill them with the means
+    PAIR = "pair"  # enough is kept for each pair's own statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Used:
+    """The rows that count."""
+
+    n_rows: int
+    weight: float
+    lowest: Floats
+    highest: Floats
+    sums: Sums
+
+    def merge(self, other: "Used") -> "Used":
+        a, b = self.sums, other.sums
+        if type(a) is not type(b):
+            a, b = (PairMoments.from_moments(s) if isinstance(s, Moments) else s for s in (a, b))
+        return Used(
+            self.n_rows + other.n_rows,
+            self.weight + other.weight,
+            np.fmin(self.lowest, other.lowest),
+            np.fmax(self.highest, other.highest),
+            a.merge(b),  # type: ignore[arg-type]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    n_rows: int
+    n_missing: Ints
+    n_weightless: int
+    # Columns with no value so far. Their holes drop no rows unless a value turns up later.
+    spared: Bools
+    used: Used | None
+
+    @classmethod
+    def empty(cls, n_features: int) -> "Tally":
+        return cls(0, np.zeros(n_features, np.int64), 0, np.ones(n_features, bool), None)
+
+    @classmethod
+    def of(
+        cls, values: Floats, weights: Floats | None, has_holes: bool, holes: Holes, products: bool
+    ) -> "Tally":
+        """Tally a block. Without `products`, memory is linear in the width."""
+        n_rows, n_features = values.shape
+        n_missing, spared = np.zeros(n_features, np.int64), np.zeros(n_features, bool)
+        counted = np.ones(n_rows, bool) if weights is None else weights > 0
+        n_weightless = n_rows - int(np.count_nonzero(counted))
+        if has_holes:
+            missing = np.isnan(values)
+            n_missing = np.count_nonzero(missing, axis=0)
+            if holes is Holes.DROP:
+                spared, has_holes = n_missing == n_rows, False
+                if spared.any():
+                    values, missing = np.where(spared, 0.0, values), missing & ~spared
+                counted &= ~missing.any(axis=1)
+        if not counted.all():
+            values = values.T.compress(counted, axis=1).T
+            weights = None if weights is None else weights[counted]
+        if not len(values):
+            return cls(n_rows, n_missing, n_weightless, spared, None)
+
+        sums: Sums
+        if not products:
+            sums = Marginals.of(values, weights)
+        elif has_holes:
+            sums = PairMoments.of(values, weights, spreads=holes is Holes.PAIR)
+        else:
+            sums = Moments.of(values, weights)
+        weight = float(len(values) if weights is None else weights.sum())
+        used = Used(len(values), weight, np.fmin.reduce(values), np.fmax.reduce(values), sums)
+        return cls(n_rows, n_missing, n_weightless, spared, used)
+
+    def merge(self, other: "Tally") -> "Tally":
+        spared = self.spared & other.spared
+        a, b = (t.used if (t.spared == spared).all() else None for t in (self, other))
+        return Tally(
+            self.n_rows + other.n_rows,
+            self.n_missing + other.n_missing,
+            self.n_weightless + other.n_weightless,
+            spared,
+            a.merge(b) if a and b else a or b,
+        )

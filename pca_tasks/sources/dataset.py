@@ -1,0 +1,137 @@
+"""A dataset: the plan for reading an input's rows as blocks, any number of times."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from pca_tasks.config import ComputeConfig, ReadConfig
+from pca_tasks.errors import InputError
+from pca_tasks.locations import explained
+from pca_tasks.sources.blocks import Block, Reader
+from pca_tasks.sources.file import File, for_each
+from pca_tasks.sources.roles import Roles
+from pca_tasks.sources.spill import spill_folder, spilled, unspilled
+from pca_tasks.sources.table import Piece, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One piece of the input, ready to be read by a task."""
+
+    piece: Piece
+    reader: Reader
+    seed: tuple[int, int]  # the same whenever this piece of this file is read
+    spill: Path | None = None
+    threads: bool = False
+
+    def blocks(self, carry: bool = False) -> Iterator[Block]:
+        """The piece's rows, with the carried columns if `carry` is set."""
+        reader = self.reader
+        with explained("read", reader.label):
+            if self.spill is None:
+                yield from reader.blocks(self.piece, carry, self.threads)
+            elif self.spill.exists():
+                yield from unspilled(self.spill, reader.binding.roles, reader.label)
+            else:
+                yield from spilled(reader.blocks(self.piece, True, self.threads), self.spill)
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """One file or frame that has rows to read."""
+
+    file: File | None
+    table: Table
+    parts: tuple[Part, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(part.piece.size for part in self.parts)
+
+    def spilling_to(self, stem: Path) -> "Input":
+        parts = (replace(part, spill=Path(f"{stem}-{at}")) for at, part in enumerate(self.parts))
+        return replace(self, parts=tuple(parts))
+
+
+class Dataset:
+    """What `ingest` returns. It holds no rows of any file, and can be pickled.
+
+    It is no dataclass, because Prefect would walk through every part of one at each task call.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        inputs: list[Input],
+        roles: Roles,
+        schema: pa.Schema,
+        notes: list[str],
+        settings: ReadConfig,
+        compute: ComputeConfig,
+    ) -> None:
+        self.name = name  # for messages
+        self.inputs = inputs
+        self.roles = roles
+        self.schema = schema  # of the carried columns
+        self.notes = notes
+        self.settings = settings
+        self.compute = compute
+
+    def __repr__(self) -> str:
+        return f"<Dataset of {self.name}: {len(self.features):,} features>"
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.roles.features
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for source in self.inputs for part in source.parts]
+
+    @property
+    def files(self) -> list[File]:
+        return [source.file for source in self.inputs if source.file]
+
+    @property
+    def expected_rows(self) -> int:
+        """Rows before filters: an estimate for text, and 0 where unknown."""
+        return sum(source.table.n_rows for source in self.inputs)
+
+    @contextmanager
+    def spilling(self, every_file: bool = False) -> Iterator["Dataset"]:
+        """The same plan, with slow files decoded once and then read back from local disk."""
+        chosen = {s for s in self.inputs if s.file and (every_file or s.table.slow)}
+        row_bytes = 8 * (len(self.roles.numbers) + 4 * len(self.roles.carried))
+        with spill_folder(row_bytes * sum(source.table.n_rows for source in chosen)) as folder:
+            dataset = copy.copy(self)
+            dataset.inputs = [
+                source.spilling_to(folder / str(at)) if folder and source in chosen else source
+                for at, source in enumerate(self.inputs)
+            ]
+            yield dataset
+
+    def describe(self) -> dict[str, Any]:
+        """The manifest's facts about the input."""
+        inputs = [
+            {"path": str(source.file), "bytes": source.file.size, "format": source.table.format}
+            for source in self.inputs
+            if source.file
+        ]
+        return {
+            "inputs": inputs,
+            "kept": list(self.roles.keep),
+            "left_out": dict(self.roles.left_out),
+            "notes": list(self.notes),
+        }
+
+    def refuse_changes(self) -> None:
+        """Fail if a file is no longer the one that was planned for."""
+        files = self.files
+        for file, now in zip(files, for_each(files, lambda f: File.at(f.location)), strict=True):
+            if (now.size, now.identity) != (file.size, file.identity):
+                raise InputError(f"{file} changed while it was being read. Run the job again.")

@@ -1,0 +1,125 @@
+"""Row filters, on columns, on partition keys and on a file's known range."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any
+
+import pyarrow as pa
+
+from pca_tasks.arrow import to_mask
+from pca_tasks.config import ReadConfig
+from pca_tasks.core.arrays import Bools
+from pca_tasks.errors import InputError
+from pca_tasks.sources.typed import decoded, is_text
+
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
+_KERNELS = {
+    "=": "equal",
+    "==": "equal",
+    "!=": "not_equal",
+    "<": "less",
+    "<=": "less_equal",
+    ">": "greater",
+    ">=": "greater_equal",
+}
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: str
+    operator: str
+    values: tuple[Any, ...]
+    zone: str  # where days begin and end for times that carry a zone
+
+    @property
+    def fits_floats(self) -> bool:
+        """Whether the values are numbers that a float holds exactly."""
+        return all(_is_number(value) and abs(value) < 2**53 for value in self.values)
+
+    def passes(self, array: pa.Array, where: object) -> Bools:
+        """Which cells pass. A missing cell never does."""
+        import pyarrow.compute as pc
+
+        try:
+            cells, values = self._comparable(decoded(array))
+            if self.operator in _KERNELS:
+                return to_mask(pc.call_function(_KERNELS[self.operator], [cells, values[0]]))
+            listed = to_mask(pc.is_in(cells, values))
+            return to_mask(cells.is_valid()) & (listed if self.operator == "in" else ~listed)
+        except (pa.ArrowException, OverflowError) as error:
+            raise InputError(
+                f"{where}, column {self.column!r}: cannot compare it with "
+                f"{', '.join(map(str, self.values))} for input.filters or input.window: {error}"
+            ) from None
+
+    def settled_by(self, bounds: pa.Array, where: object) -> bool | None:
+        """True if every value between the two bounds passes, false if none does, else None."""
+        if self.operator[0] not in "<>":
+            return None
+        low, high = self.passes(bounds, where)
+        return bool(low) if low == high else None
+
+    def _comparable(self, cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+        if not self.values or pa.types.is_null(cells.type):
+            values = pa.array(self.values or [], None if self.values else cells.type)
+            return cells.cast(values.type), values
+        values = pa.array(self.values)
+        is_dated = pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type)
+        if is_text(values.type) and is_dated:
+            whole_days = all(len(value) <= 10 for value in self.values)
+            values = _times(values).cast(pa.date32()) if whole_days else _times(values)
+        if pa.types.is_temporal(values.type):
+            cells = self._wall_clock(cells if is_dated else _times(cells))
+            if pa.types.is_date(values.type):
+                return cells.cast(pa.date32()), values
+            return cells, self._wall_clock(values)
+        if is_text(values.type):
+            return cells, values.cast(cells.type)
+        if is_text(cells.type):
+            return cells.cast(pa.float64() if self.fits_floats else values.type), values
+        if cells.type == pa.float32():
+            return cells, values.cast(cells.type, safe=False)
+        return cells, values
+
+    def _wall_clock(self, times: pa.Array) -> pa.Array:
+        import pyarrow.compute as pc
+
+        if getattr(times.type, "tz", None) is None:
+            return times
+        return pc.local_timestamp(times.cast(pa.timestamp(times.type.unit, self.zone)))
+
+
+def _times(cells: pa.Array) -> pa.Array:
+    """Parse ISO 8601 text, or days written as 20240131."""
+    import pyarrow.compute as pc
+
+    text = pc.replace_substring_regex(
+        cells.cast(pa.string()), r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3"
+    )
+    has_offset = pc.any(pc.match_substring_regex(text, r":.*(Z|[+-][\d:]+)$")).as_py()
+    return text.cast(pa.timestamp("ns", "UTC" if has_offset else None))
+
+
+def conditions(settings: ReadConfig, as_of: datetime) -> list[Condition]:
+    zone = getattr(as_of.tzinfo, "key", "UTC")
+    triples: list[tuple[str, str, Any]] = list(settings.filters)
+    if window := settings.window:
+        last: date = as_of.date()
+        first = last - timedelta(days=window.days - 1)
+        triples += [(window.column, ">=", first), (window.column, "<=", last)]
+    return [
+        Condition(column, operator, _operands(operator, value), zone)
+        for column, operator, value in triples
+    ]
+
+
+def _operands(operator: str, value: Any) -> tuple[Any, ...]:
+    if operator[0] in "<>" and isinstance(value, str) and _NUMBER.fullmatch(value):
+        # Compared as text, 10 would come before "9".
+        return (float(value) if "." in value else int(value),)
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

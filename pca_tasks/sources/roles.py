@@ -1,0 +1,156 @@
+"""Which columns are features, which are kept, and why the others are left out."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Protocol
+
+from pca_tasks.config import ReadConfig
+from pca_tasks.errors import InputError, listing, suggestion
+from pca_tasks.sources.names import Header
+from pca_tasks.sources.table import Kind
+
+IDENTIFIER = "an identifier"
+_IDENTIFIER_NAME = re.compile(r"id|.*_id|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    features: tuple[str, ...]
+    supplementary: tuple[str, ...]
+    weights: str | None
+    keep: tuple[str, ...]
+    carried: tuple[str, ...]  # read verbatim: the kept columns, then those that the report needs
+    optional: frozenset[str]  # carried by default, so a file may lack them
+    left_out: dict[str, str]  # column -> why it is not a feature
+    widths: dict[str, int]  # of the list columns among the features
+
+    @cached_property
+    def numbers(self) -> tuple[str, ...]:
+        return self.features + self.supplementary + ((self.weights,) if self.weights else ())
+
+
+class Fitted(Protocol):
+    """What a model asks of the tables that it scores."""
+
+    @property
+    def features(self) -> tuple[str, ...]: ...
+
+    @property
+    def widths(self) -> dict[str, int]: ...
+
+
+def assign_roles(
+    header: Header, settings: ReadConfig, carry: Sequence[str], model: Fitted | None, where: str
+) -> Roles:
+    columns = _Columns(header, where)
+    every = range(len(header.names))
+    identifiers = [at for at in every if columns.is_identifier(at)]
+    reasons = {at: str(c.kind) for at, c in enumerate(header.columns) if c.kind is not Kind.NUMBER}
+    reasons |= dict.fromkeys(identifiers, IDENTIFIER)
+    numeric = [at for at in every if at not in reasons]
+
+    keep = (
+        identifiers if settings.keep is None else columns.match("input.keep", settings.keep, every)
+    )
+    supplementary = columns.numbers("input.supplementary", settings.supplementary, numeric)
+    weights = columns.numbers("input.weights", [settings.weights] if settings.weights else [], [])
+    excluded = columns.match("input.exclude", settings.exclude, every)
+    set_aside = {name: "excluded" for at in excluded for name in header.elements(at)}
+    set_aside |= dict.fromkeys(supplementary, "supplementary") | dict.fromkeys(weights, "weights")
+    if model:
+        named = columns.required(model)
+    elif settings.features is None:
+        named = [name for at in numeric for name in header.elements(at)]
+    else:
+        named = columns.numbers("input.features", settings.features, numeric)
+    features = tuple(name for name in named if name not in set_aside)
+
+    used, unasked = set(features), "not in the model" if model else "not in input.features"
+    left_out = {
+        name: set_aside.get(header.elements(at)[0]) or reasons.get(at, unasked)
+        for at, name in enumerate(header.names)
+        if used.isdisjoint(header.elements(at))
+    }
+    if not features:
+        why = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:8])
+        raise InputError(f"{where} has no numeric column to use as a feature ({why}).")
+    extra = columns.match("report.label or report.color", carry, [])
+    kept = tuple(header.names[at] for at in keep)
+    return Roles(
+        features,
+        tuple(supplementary),
+        weights[0] if weights else None,
+        kept,
+        tuple(dict.fromkeys([*kept, *(header.names[at] for at in extra)])),
+        frozenset(kept if settings.keep is None else ()),
+        left_out,
+        {
+            name: column.width
+            for name, column in zip(header.names, header.columns, strict=True)
+            if column.width and name not in left_out
+        },
+    )
+
+
+@dataclass(frozen=True)
+class _Columns:
+    header: Header
+    where: str
+
+    def is_identifier(self, at: int) -> bool:
+        column = self.header.columns[at]
+        is_row_name = at == 0 and not column.name
+        named = _IDENTIFIER_NAME.fullmatch(column.name) and column.kind is not Kind.KEY
+        return column.is_index or is_row_name or bool(named)
+
+    def match(self, key: str, names: Sequence[str], matchable: Sequence[int]) -> list[int]:
+        """The positions of names, and of the `matchable` columns that fit patterns."""
+        found: list[int] = []
+        for name in names:
+            if (at := self.header.find(name)) is not None:
+                found.append(at)
+                continue
+            pattern = name.casefold()
+            fits = [
+                at for at in matchable if fnmatchcase(self.header.names[at].casefold(), pattern)
+            ]
+            if not fits:
+                hint = suggestion(name, self.header.names)
+                raise InputError(
+                    f"{self.where} has no column {name!r}, which {key} asks for."
+                    + (hint or f" Its columns are {listing(self.header.names)}.")
+                )
+            found += fits
+        return list(dict.fromkeys(found))
+
+    def required(self, model: Fitted) -> list[str]:
+        """The model's features, in its order and as this table spells them."""
+        header = self.header
+        slots = {name: header.find_number(name) for name in model.features}
+        owners = {slot: name for name, slot in slots.items()}
+        owners |= {slot: name for name, slot in slots.items() if header.has_exactly(name)}
+        if absent := [name for name, slot in slots.items() if not slot or owners[slot] != name]:
+            hint = suggestion(absent[0], [name for name in header.names if name not in slots])
+            raise InputError(f"{self.where} lacks {listing(absent)}, which the model needs.{hint}")
+        for name, width in model.widths.items():
+            if (at := header.find(name)) is not None and header.columns[at].width != width:
+                raise InputError(
+                    f"{self.where}, column {name!r}: the model needs lists of {width} numbers, "
+                    f"found {header.columns[at].width or header.columns[at].kind}."
+                )
+        return [header.element(*slot) for slot in slots.values() if slot]
+
+    def numbers(self, key: str, names: Sequence[str], matchable: Sequence[int]) -> list[str]:
+        """Like `match`, as names, with list columns spread into their elements."""
+        found = []
+        for name in names:
+            slot = self.header.find_number(name)
+            if slot and slot[1] < (self.header.columns[slot[0]].width or 0):
+                found.append(self.header.element(*slot))
+            else:
+                positions = self.match(key, [name], matchable)
+                found += [element for at in positions for element in self.header.elements(at)]
+        return list(dict.fromkeys(found))

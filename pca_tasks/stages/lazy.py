@@ -1,0 +1,37 @@
+"""Scores as a lazy Dask frame."""
+
+from dataclasses import replace
+from functools import partial
+
+import dask.dataframe as dd
+import pandas as pd
+import pyarrow as pa
+from dask.delayed import delayed
+
+from pca_tasks.compute.passes import Pass, Rows, pending, read
+from pca_tasks.sources.dataset import Dataset
+from pca_tasks.sources.frames import Frame
+from pca_tasks.stages.scorer import Scorer
+
+
+def lazy_scores(dataset: Dataset, scorer: Scorer) -> Frame:
+    # Any spill is gone by the time that the frame is computed.
+    parts = [replace(part, spill=None) for part in dataset.parts]
+    partitions = [
+        delayed(read(partial(_scores, scorer), task), pure=False)(*pending(task))
+        for task in Pass(dataset, "scores", 1).split(parts)
+    ]
+    return dd.from_delayed(
+        partitions, _to_pandas(scorer.scores_schema.empty_table()), verify_meta=False
+    )
+
+
+def _scores(scorer: Scorer, rows: Rows) -> Frame:
+    batches = [scorer.scores_batch(scorer.score(block)) for _, block in rows.blocks(carry=True)]
+    return _to_pandas(pa.Table.from_batches(batches, scorer.scores_schema))
+
+
+def _to_pandas(table: pa.Table) -> Frame:
+    """With the same types in every partition, whether or not it has nulls."""
+    exact = {kind for kind in table.schema.types if pa.types.is_integer(kind) or kind == pa.bool_()}
+    return table.to_pandas(types_mapper={kind: pd.ArrowDtype(kind) for kind in exact}.get)

@@ -1,0 +1,1 @@
+"""Output folders: runs, their artifacts, publishing, and saved summaries."""

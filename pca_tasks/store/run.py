@@ -1,0 +1,172 @@
+"""Reading a saved run."""
+
+import os
+import posixpath
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pca_tasks.documents import damaged, read_document
+from pca_tasks.errors import InputError, redact
+from pca_tasks.locations import absolute, exists, explained, filesystem, is_url, read_bytes
+from pca_tasks.model import Model
+from pca_tasks.sources.frames import Frame
+
+MANIFEST = "manifest.json"
+LATEST = "latest.json"
+MODEL = "model.json"
+
+_MANIFEST_KEYS = {"kind", "run", "as_of", "started", "rows", "n_components", "artifacts"}
+
+
+def _frame(name: str, meaning: str, n_labels: int = 1) -> Any:
+    def read(run: "Run") -> Frame:
+        table = run.table(name)
+        return table.to_pandas().set_index(table.column_names[:n_labels])
+
+    return property(read, doc=meaning)
+
+
+class Run:
+    """One run's artifacts. Tables come as pandas frames, labelled by feature or component."""
+
+    def __init__(self, location: str, manifest: dict[str, Any]) -> None:
+        self.location = location
+        self.manifest = manifest
+
+    def __repr__(self) -> str:
+        return f"<Run {redact(self.location)}: {self.manifest['n_components']:,} components>"
+
+    def _repr_html_(self) -> str:
+        from pca_tasks.model.notebook import summary_html
+
+        return summary_html(self.model, self.manifest, redact(self.location))
+
+    @property
+    def path(self) -> Path | str:
+        """The run's folder, or its URL."""
+        return self.location if is_url(self.location) else Path(self.location)
+
+    @cached_property
+    def model(self) -> Model:
+        return Model.load(f"{self.location}/{MODEL}")
+
+    statistics = _frame("statistics", "Each feature's mean, std, min, max and n_missing.")
+    covariance = _frame("covariance", "In original units.")
+    correlation = _frame("correlation", "Between the features.")
+    eigenvalues = _frame("eigenvalues", "With their shares of the variance.")
+    eigenvectors = _frame("eigenvectors", "Unit vectors: all that were computed.")
+    loadings = _frame("loadings", "Eigenvector x sqrt(eigenvalue), rotated if asked.")
+    variable_correlations = _frame("variable_correlations", "Of features with components.")
+    contributions = _frame("contributions", "Each feature's percentage of a component.")
+    cos2 = _frame("cos2", "The share of a feature's variance on a component.")
+    communalities = _frame("communalities", "That share over all kept components, and KMO.")
+    supplementary = _frame("supplementary", "Correlations of the supplementary columns.")
+    redundant_pairs = _frame("redundant_pairs", "The most correlated features.", n_labels=2)
+    reconstruction = _frame("reconstruction", "Error and compression ratio for each k.")
+
+    @property
+    def selection(self) -> dict[str, Any]:
+        return self.document("selection")
+
+    @property
+    def adequacy(self) -> dict[str, Any]:
+        return self.document("adequacy")
+
+    @property
+    def drift(self) -> dict[str, Any]:
+        return self.document("drift")
+
+    @property
+    def scores(self) -> Frame:
+        """All scores in memory. `lazy_scores()` suits those that do not fit."""
+        import pandas as pd
+
+        parts = [_read_table(part) for part in self.parts("scores")]
+        # NumPy's integers have no null, and floats would round large identifiers.
+        table = pa.concat_tables(parts)
+        nullable = {c.type for c in table.columns if c.null_count and pa.types.is_integer(c.type)}
+        return table.to_pandas(types_mapper={kind: pd.ArrowDtype(kind) for kind in nullable}.get)
+
+    def lazy_scores(self) -> Frame:
+        """The scores as a Dask frame."""
+        import dask.dataframe as dd
+
+        return dd.read_parquet(self.parts("scores"))
+
+    def has(self, artifact: str) -> bool:
+        """Whether the run holds a file such as `correlation.parquet`, or a folder."""
+        return artifact in self.manifest["artifacts"]
+
+    def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        return _read_table(self._artifact(f"{name}.parquet"), columns)
+
+    def document(self, name: str) -> dict[str, Any]:
+        return read_document(self._artifact(f"{name}.json"))
+
+    def parts(self, name: str) -> list[str]:
+        folder = self._artifact(name)
+        return [f"{folder}/{part_name(index)}" for index in range(self.manifest["n_parts"])]
+
+    def _artifact(self, artifact: str) -> str:
+        if not self.has(artifact):
+            reason = self.manifest["omitted"].get(artifact, "its settings did not ask for it")
+            raise InputError(f"The run {self.location} has no {artifact}: {reason}.")
+        return f"{self.location}/{artifact}"
+
+
+def part_name(index: int) -> str:
+    return f"part-{index:08d}.parquet"
+
+
+def _read_table(location: str, columns: list[str] | None = None) -> pa.Table:
+    with explained("read", location):
+        content = read_bytes(location)
+    try:
+        return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(location, str(error).rstrip(".\n")) from None
+
+
+def open_run(location: str) -> Run:
+    manifest = read_document(f"{location}/{MANIFEST}", versioned=True)
+    if absent := _MANIFEST_KEYS - manifest.keys():
+        raise damaged(f"{location}/{MANIFEST}", f"it has no {min(absent)!r}")
+    return Run(location, manifest)
+
+
+def latest_id(output: str) -> str:
+    pointer = f"{output}/{LATEST}"
+    run = read_document(pointer).get("run")
+    if not isinstance(run, str) or "/" in run:
+        raise damaged(pointer, "it names no run")
+    return run
+
+
+def load_run(path: str | os.PathLike[str]) -> Run:
+    """A run, from its folder or from an output folder, which stands for its latest run."""
+    location = absolute(os.fspath(path)).rstrip("/")
+    folder, name = posixpath.split(location)
+    if name in (MANIFEST, MODEL, LATEST, "latest") and not exists(f"{location}/{LATEST}"):
+        # Resolved now, so that a later run cannot change this one halfway.
+        return load_run(folder)
+    if exists(f"{location}/{MANIFEST}"):
+        return open_run(location)
+    if exists(f"{location}/{LATEST}"):
+        return open_run(f"{location}/runs/{latest_id(location)}")
+    raise InputError(f"{location} is neither a run nor an output folder with a finished run.")
+
+
+def load_model(path: str | os.PathLike[str]) -> tuple[Model, str]:
+    """The model of a run, an output folder or a JSON file, and where exactly it came from."""
+    location = absolute(os.fspath(path))
+    fs, inner = filesystem(location)
+    with explained("read", location):
+        is_file = fs.isfile(inner) and posixpath.basename(inner) not in (MANIFEST, LATEST)
+    if is_file:
+        return Model.load(location), location
+    run = load_run(location)
+    return run.model, run.location

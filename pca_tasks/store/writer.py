@@ -1,0 +1,129 @@
+"""A run in progress, which stages save their artifacts into."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pca_tasks.claims import claim
+from pca_tasks.config import JobConfig
+from pca_tasks.config.jobs import Job
+from pca_tasks.documents import FORMAT_VERSION, to_json
+from pca_tasks.errors import redact
+from pca_tasks.locations import exists, explained, is_url, write_bytes
+from pca_tasks.model import Model
+from pca_tasks.store import latest
+from pca_tasks.store.output import CLAIM, Output, new_run_id
+from pca_tasks.store.run import MANIFEST, MODEL, Run
+from pca_tasks.store.tables import Columns, write_table
+
+
+class RunWriter:
+    """Writes straight into the run's own new folder. The run counts once it has a manifest."""
+
+    def __init__(self, job: Job[JobConfig], output: Output) -> None:
+        self.job = job
+        self.output = output
+        self.id = new_run_id(job.started)
+        self.location = f"{output.location}/runs/{self.id}"
+        self.manifest: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "kind": job.kind,
+            "job": job.name,
+            "run": self.id,
+            "as_of": job.as_of.isoformat(),
+            "started": job.started.isoformat(),
+            "settings": _redacted(job.config.model_dump(mode="json")),
+            "warnings": [],
+            "artifacts": [],
+            "omitted": {},
+            "stage_seconds": {},
+        }
+        self._model: Model | None = None
+
+    def record(self, **facts: Any) -> None:
+        self.manifest.update(facts)
+
+    def record_time(self, stage: str, start: float) -> None:
+        self.manifest["stage_seconds"][stage] = round(time.perf_counter() - start, 3)
+
+    def omit(self, reason: str, *artifacts: str) -> None:
+        self.manifest["omitted"].update(dict.fromkeys(artifacts, reason))
+
+    def save_table(self, name: str, columns: Columns) -> None:
+        write_table(self._artifact(f"{name}.parquet"), columns)
+
+    def save_document(self, name: str, document: Any) -> None:
+        self.save_file(f"{name}.json", to_json(document))
+
+    def save_file(self, name: str, content: bytes) -> None:
+        with explained("write", f"{self.location}/{name}"):
+            write_bytes(self._artifact(name), content)
+
+    def save_model(self, model: Model) -> None:
+        model.save(self._artifact(MODEL))
+        self._model = model
+        self.record(
+            features=list(model.features),
+            n_components=model.n_components,
+            explained_variance_ratio=model.explained_variance_ratio.tolist(),
+        )
+
+    def folder(self, name: str) -> str:
+        """Make a folder that workers write parts into."""
+        with explained("write to", self.location):
+            self.output.make_folder(f"runs/{self.id}/{name}")
+        return self._artifact(name)
+
+    def view(self) -> Run:
+        """What has been saved so far."""
+        run = Run(self.location, self.manifest)
+        if self._model:
+            run.model = self._model
+        return run
+
+    def publish(self, as_latest: bool) -> bool:
+        """Finish the run, and say whether it is now the latest."""
+        self.record(finished=datetime.now(UTC).isoformat())
+        with explained("write to", self.output.location):
+            write_bytes(f"{self.location}/{MANIFEST}", to_json(self.manifest))
+            return as_latest and latest.advance(self.output.location, self.view())
+
+    def _artifact(self, name: str) -> str:
+        if name not in self.manifest["artifacts"]:
+            self.manifest["artifacts"].append(name)
+        return f"{self.location}/{name}"
+
+
+@contextmanager
+def new_run(job: Job[JobConfig]) -> Iterator[RunWriter]:
+    """Start a run in the job's output folder. It is removed again unless it gets published."""
+    output = Output(job.output)
+    output.reserve(job.kind)
+    run = RunWriter(job, output)
+    folder = f"runs/{run.id}"
+    with ExitStack() as stack:
+        with explained("write to", output.location):
+            output.clear_abandoned()
+            output.make_folder(folder)
+            if is_url(run.location):
+                write_bytes(f"{run.location}/{CLAIM}", b"")
+            else:
+                stack.enter_context(claim(Path(run.location, CLAIM)))
+        try:
+            yield run
+        finally:
+            # A later run clears what cannot be removed now, and the first error matters more.
+            with suppress(Exception):
+                is_whole = exists(f"{run.location}/{MANIFEST}")
+                output.remove(f"{folder}/{CLAIM}" if is_whole else folder)
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_redacted(inner) for inner in value]
+    return redact(value) if isinstance(value, str) else value
