@@ -1,0 +1,24 @@
+"""A headless Chromium page. To use it: `from tests.browser import page  # noqa: F401`."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome")
+# Software WebGL, since test machines have no graphics card.
+_ARGUMENTS = ["--enable-unsafe-swiftshader", "--disable-background-networking"]
+
+
+@pytest.fixture
+def page():
+    """A Playwright page. It lives for one test, since its event loop would upset Prefect's."""
+    with sync_playwright() as playwright:
+        candidates = [*map(shutil.which, _NAMES), playwright.chromium.executable_path]
+        found = [path for path in candidates if path and Path(path).exists()]
+        if not found:
+            pytest.skip("Chromium is not installed: run `playwright install chromium`.")
+        browser = playwright.chromium.launch(executable_path=found[0], args=_ARGUMENTS)
+        yield browser.new_page(viewport={"width": 1280, "height": 900})
+        browser.close()
