@@ -168,9 +168,12 @@ def test_doubtful_header_is_refused(read, top):
         read(top + "\n1.5,9.5,2.5\n4.5,1.5,3.5\n")
 
 
-def test_one_year_could_be_a_name_or_a_value(read):
+@pytest.mark.parametrize(
+    "content", ["country,2020\nx,1.5\ny,2.5\n", "1610,1873,2044\n3100,12,950\n77,2900,1204\n"]
+)
+def test_a_few_years_could_be_names_or_values(read, content):
     with pytest.raises(InputError, match=r"line 1: .*input\.csv\.header"):
-        read("country,2020\nx,1.5\ny,2.5\n")
+        read(content)
 
 
 def test_a_first_row_in_the_range_of_years_is_data_among_its_like(read):
@@ -341,6 +344,14 @@ def test_first_quoted_line_break_may_come_late(read, small, monkeypatch, piece_b
     result = read("n,a\n" + '5" nail,1\n' * 60 + '"y,2\nz,3\n""w"",4\n",5\n' * 5)
     assert result.text["n"] == ['5" nail'] * 60 + ['y,2\nz,3\n"w",4'] * 5
     assert result.numbers[:, 0].tolist() == [1] * 60 + [5] * 5
+
+
+def test_a_lookback_may_start_on_a_closing_quote(read, small, monkeypatch):
+    monkeypatch.setattr(source, "MAX_ROW_BYTES", 1000)
+    monkeypatch.setattr(source, "_LOOKAHEAD_BYTES", 50)
+    content = "n,a\n" + "x,1\n" * 160 + '"y",2\n' + "x,1\n" * 900
+    monkeypatch.setattr(source, "LOOKBACK_BYTES", 4 + source.PIECE_BYTES - content.rindex('"'))
+    assert len(read(content).numbers) == 1061
 
 
 def test_a_quoted_field_past_the_lookback_is_refused(read, small, monkeypatch):

@@ -85,10 +85,11 @@ class Dialect:
                 return int(quotes[2 * index])
         return int(quotes[-1]) if len(quotes) % 2 else None
 
-    def first_opening_quote(self, data: bytes) -> int:
-        """A position outside quotes, in bytes that may start inside them; 0 without evidence."""
+    def first_unquoted(self, data: bytes) -> int:
+        """In bytes that may start inside quotes: an opening quote, or else the first line end."""
         breaks = re.escape(self._breaks)
-        found = b'"' in data and re.search(b'(?<=[%b])"[^%b "]' % (breaks, breaks), data)
+        opening = b'"' in data and re.search(b'(?<=[%b])"[^%b "]' % (breaks, breaks), data)
+        found = opening or LINE_END.search(data)
         return found.start() if found else 0
 
     def row_ends(self, data: bytes) -> Positions:

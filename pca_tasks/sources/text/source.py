@@ -90,7 +90,7 @@ class Source:
                 return offset
             origin = max(start, offset - LOOKBACK_BYTES)
             if origin > start:
-                origin += dialect.first_opening_quote(data[origin - base : offset - base])
+                origin += dialect.first_unquoted(data[origin - base : offset - base])
             ends = origin + dialect.row_ends(data[origin - base : offset + ahead - base])
             later = ends[ends >= offset]
             return int(later[0]) if len(later) else stop if offset + ahead >= stop else None

@@ -129,7 +129,8 @@ class HeaderSearch:
         if len(words) > len(numbers):
             return any(map(str.isalnum, "".join(words)))  # a row of dashes names nothing
         years = len(numbers) + len(words) > 1 and self._are_years(numbers)
-        if years and ((len(numbers) > 2 and _ordered(numbers)) or self._alone_in_size(row)):
+        series = (len(numbers) > 2 and _even(numbers)) or (len(numbers) > 5 and _ordered(numbers))
+        if years and (series or self._alone_in_size(row)):
             return True
         counting = numbers == [str(i) for i in range(len(numbers))] and len(numbers) > 1
         if counting and (not self._fields(row)[0] or not any(map(str.isdigit, self.below[0]))):
@@ -146,7 +147,8 @@ class HeaderSearch:
         if len(numbers) > 2 and _ordered(numbers):
             largest = max(abs(value) for cells in self.below for value in [0, *_values(cells)])
             far = min(map(abs, _values(numbers))) > 10 * largest
-            if far or (len(numbers) > 5 and not any(map(_ordered, self.below))):
+            unusual = len(numbers) > 5 and not any(map(_ordered, self.below))
+            if far or unusual or self._are_years(numbers):
                 return True
         return (self._are_years(numbers) and self._alone_in_size(row)) or self._unlike_text(row)
 
