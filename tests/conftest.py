@@ -1,6 +1,7 @@
 import os
 import tempfile
 
+import pytest
 from hypothesis import settings
 
 # Set before anything imports Prefect or boto, and inherited by the commands that tests start.
@@ -13,5 +14,22 @@ os.environ.update(
 for name in ("PREFECT_API_URL", "PREFECT_API_KEY", "PREFECT_PROFILE"):
     os.environ.pop(name, None)
 
+pytest_plugins = ["tests.browser", "tests.s3"]
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The name of the file behind each piece that is decoded."""
+    from pca_tasks.sources.blocks import Reader
+
+    labels, blocks = [], Reader.blocks
+
+    def counted(self, *args):
+        labels.append(os.path.basename(self.label))
+        return blocks(self, *args)
+
+    monkeypatch.setattr(Reader, "blocks", counted)
+    return labels

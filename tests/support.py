@@ -1,11 +1,15 @@
 """Reference cases, made-up tables and comparisons that many tests share."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
+
+import pca_tasks
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference"
@@ -31,3 +35,35 @@ def assert_columns_match_up_to_sign(actual, expected, atol):
     actual, expected = np.asarray(actual, dtype=float), np.asarray(expected, dtype=float)
     signs = np.sign(np.nansum(actual * expected, axis=0))
     assert_allclose(actual * signs, expected, rtol=0, atol=atol)
+
+
+def fit(data, output, k=None, as_of=None, **settings):
+    """A saved fit with no report. `missing__method="em"` stands for missing.method."""
+    overrides = {key.replace("__", "."): value for key, value in settings.items()}
+    overrides = {"report.enabled": False} | overrides
+    return pca_tasks.fit(data, k=k, output=output, as_of=as_of, overrides=overrides)
+
+
+def write_parts(frame, folder, n_files, **options):
+    """Consecutive rows in Parquet files."""
+    folder.mkdir(exist_ok=True)
+    for index, rows in enumerate(np.array_split(np.arange(len(frame)), n_files)):
+        frame.iloc[rows].to_parquet(folder / f"{index:04d}.parquet", index=False, **options)
+    return folder
+
+
+def exact_pca(frame, scale=True, ddof=1):
+    """Eigenvalues, eigenvectors as columns, and scores, from NumPy's SVD."""
+    z = np.asarray(frame, dtype=float)
+    z = z - z.mean(axis=0)
+    z -= z.mean(axis=0)
+    if scale:
+        z /= z.std(axis=0, ddof=ddof)
+    _, singular, vectors = np.linalg.svd(z, full_matrices=False)
+    return singular**2 / (len(z) - ddof), vectors.T, z @ vectors.T
+
+
+def command(*arguments, **options):
+    """Run `pca-tasks` as a process of its own."""
+    line = [sys.executable, "-m", "pca_tasks", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, timeout=120, **options)

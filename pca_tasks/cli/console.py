@@ -37,7 +37,7 @@ class _Bars(_Lines):
 
     def advance(self, label: str, share: float) -> None:
         if not share:
-            self._progress.reset(self._bar)
+            self._progress.reset(self._bar, description=label, visible=True)
         self._progress.update(self._bar, description=label, completed=share, visible=share < 1)
 
 

@@ -147,7 +147,7 @@ class Pass:
         ticks = {f"tick-{name}": Task(f"tick-{name}", _tick, TaskRef(name)) for name in self._reads}
         futures = client.get(graph | ticks, [*ticks, key], sync=False)
         try:
-            for future in as_completed(futures):
+            for future in as_completed(futures, loop=client.loop):
                 if future.status != "finished":
                     future.result()
                 finished(future.key.removeprefix("tick-") if future.key in ticks else "")

@@ -54,7 +54,7 @@ def fit_limits(
         # Near-equal eigenvalues at the cut let that fall too far. No kept axis truly has less
         # variance than an average residual one.
         noise = rest.sum() / max(spectrum.n_features - k, 1)
-        new_t2 = np.maximum(new_t2, rows.scores**2 @ (noise / kept**2))
+        new_t2 = np.maximum(new_t2, rows.scores**2 @ (noise / kept / kept))
         if n - 1 <= k < spectrum.n_features:
             # Without the row one component is gone too. For noise, T2 averages k^2 / (p - k - 1).
             spare = max(spectrum.n_features - k - 1, 1)

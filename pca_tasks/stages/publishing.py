@@ -17,7 +17,7 @@ from pca_tasks.store.run import Run
 from pca_tasks.store.writer import RunWriter
 from pca_tasks.version import VERSION
 
-_LIBRARIES = ("numpy", "scipy", "pyarrow", "polars", "dask", "prefect")
+_LIBRARIES = ("numpy", "scipy", "pyarrow", "dask", "prefect")
 
 
 @stage

@@ -15,7 +15,7 @@ from pca_tasks.errors import InputError, TransientError
 from pca_tasks.locations import DRAFT_SUFFIX, filesystem, is_url, write_bytes
 from pca_tasks.store.run import LATEST, Run, latest_id, open_run
 
-_LOCK = ".latest.lock"
+LOCK = ".lock"
 _ATTEMPTS = 50
 _LOCK_SECONDS = 30  # holding the lock takes a few requests, so an older one was left by a kill
 
@@ -25,7 +25,7 @@ def advance(output: str, run: Run) -> bool:
     content = to_json({"run": run.manifest["run"]}, indent=None)
     if output.startswith(("s3://", "s3a://")):
         return _advance_conditionally(output, run, content)
-    with _remote_lock(output) if is_url(output) else locked(Path(output, _LOCK)):
+    with _remote_lock(output) if is_url(output) else locked(Path(output, LOCK)):
         if not _is_newest(output, run):
             return False
         write_bytes(f"{output}/{LATEST}", content)
@@ -81,7 +81,7 @@ def _advance_conditionally(output: str, run: Run, content: bytes) -> bool:
 
 @contextmanager
 def _remote_lock(output: str) -> Iterator[None]:
-    fs, path = filesystem(f"{output}/{_LOCK}")
+    fs, path = filesystem(f"{output}/{LOCK}")
     holder, since = b"", time.monotonic()
     while True:
         try:

@@ -4,14 +4,15 @@ import os
 import posixpath
 import re
 import uuid
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from pca_tasks.claims import is_abandoned
+from pca_tasks.claims import claim, is_abandoned, locked
 from pca_tasks.errors import ConfigError, InputError
 from pca_tasks.locations import (
+    DRAFT_SUFFIX,
     OUTPUT_MARKER,
     exists,
     explained,
@@ -20,6 +21,7 @@ from pca_tasks.locations import (
     read_bytes,
     write_bytes,
 )
+from pca_tasks.store.latest import LOCK
 from pca_tasks.store.run import MANIFEST, Run, latest_id, open_run
 
 CLAIM = ".running"
@@ -38,6 +40,8 @@ class Output:
     def __init__(self, location: str) -> None:
         self.location = location.rstrip("/")
         self._fs, self._root = filesystem(self.location)
+        # On these stores, making or removing a folder may act on the bucket.
+        self._has_folders = not location.startswith(("s3:", "s3a:", "gs:", "gcs:", "az:", "abfs"))
 
     def reserve(self, kind: str) -> None:
         """Make the folder if need be, and refuse one that belongs to the other kind of job."""
@@ -54,8 +58,7 @@ class Output:
             )
 
     def make_folder(self, name: str) -> None:
-        # On object stores this would try to create the bucket, and folders need no making.
-        if not self.location.startswith(("s3:", "s3a:", "gs:", "gcs:", "az:", "abfs")):
+        if self._has_folders:
             self._fs.makedirs(f"{self._root}/{name}", exist_ok=True)
 
     def names(self, folder: str) -> list[str]:
@@ -70,10 +73,10 @@ class Output:
             # Not `rm`, which would take brackets in the path for a pattern.
             for file in self._fs.find(f"{self._root}/{name}"):
                 self._fs.rm_file(file)
-        if not is_url(self.location):
-            for folder, _, _ in os.walk(f"{self._root}/{name}", topdown=False):
+        if self._has_folders:
+            for folder, _, _ in self._fs.walk(f"{self._root}/{name}", topdown=False):
                 with suppress(OSError):
-                    os.rmdir(folder)
+                    self._fs.rmdir(folder)
 
     def run_ids(self) -> list[str]:
         """Oldest first, finished or not."""
@@ -87,25 +90,49 @@ class Output:
             return latest_id(self.location)
         return None
 
-    def clear_abandoned(self) -> None:
-        """Remove what killed runs left."""
-        for claim in self._claims():
-            run = f"runs/{posixpath.basename(posixpath.dirname(claim))}"
-            is_whole = exists(f"{self.location}/{run}/{MANIFEST}")
-            if not is_whole:
-                for name in set(self.names(run)) - {CLAIM}:
-                    self.remove(f"{run}/{name}")
-            self.remove(f"{run}/{CLAIM}" if is_whole else run)
+    @contextmanager
+    def claim(self, run_id: str) -> Iterator[None]:
+        """Make a run's folder, marked as in progress. It is removed again unless it is finished."""
+        marker = f"{self.location}/runs/{run_id}/{CLAIM}"
+        is_local = not is_url(self.location)
+        with ExitStack() as held:
+            # Under the lock, no live run is between making its folder and claiming it.
+            lock = locked(Path(self.location, LOCK)) if is_local else nullcontext()
+            with explained("write to", self.location), lock:
+                for abandoned in self._killed_runs() if is_local else self._aged_runs():
+                    self._release(abandoned)
+                self.make_folder(f"runs/{run_id}")
+                held.enter_context(claim(Path(marker))) if is_local else write_bytes(marker, b"")
+            try:
+                yield
+            finally:
+                # A later run clears what cannot be removed now, and the first error matters more.
+                with suppress(Exception):
+                    self._release(run_id)
 
-    def _claims(self) -> list[str]:
-        if not is_url(self.location):
-            claims = (f"{self._root}/runs/{run_id}/{CLAIM}" for run_id in self.run_ids())
-            return [claim for claim in claims if is_abandoned(Path(claim))]
+    def _release(self, run_id: str) -> None:
+        run = f"runs/{run_id}"
+        if exists(f"{self.location}/{run}/{MANIFEST}"):
+            self.remove(f"{run}/{CLAIM}")
+            return
+        # The claim goes last, so that the next run can finish what a kill cut short.
+        for name in set(self.names(run)) - {CLAIM}:
+            self.remove(f"{run}/{name}")
+        self.remove(run)
+
+    def _killed_runs(self) -> Iterator[str]:
+        for run_id in self.run_ids():
+            folder = Path(self._root, "runs", run_id)
+            with suppress(FileNotFoundError):
+                is_unclaimed = set(os.listdir(folder)) <= {CLAIM + DRAFT_SUFFIX}
+                if is_unclaimed or is_abandoned(folder / CLAIM):
+                    yield run_id
+
+    def _aged_runs(self) -> list[str]:
         # Each look costs a request, so only the runs that have just come of age get one.
         limit = f"{datetime.now(UTC) - _REMOTE_RUN_LIMIT:{_STAMP}}"
         aged = [run_id for run_id in self.run_ids() if run_id < limit][-10:]
-        claims = (f"{self.location}/runs/{run_id}/{CLAIM}" for run_id in aged)
-        return list(filter(exists, claims))
+        return [run_id for run_id in aged if exists(f"{self.location}/runs/{run_id}/{CLAIM}")]
 
     def prune(self, keep: int, spared: Collection[str], before: datetime) -> None:
         """Delete all but the newest finished runs, sparing any that finished after `before`."""

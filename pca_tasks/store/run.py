@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -90,6 +91,23 @@ class Run:
         table = pa.concat_tables(parts)
         nullable = {c.type for c in table.columns if c.null_count and pa.types.is_integer(c.type)}
         return table.to_pandas(types_mapper={kind: pd.ArrowDtype(kind) for kind in nullable}.get)
+
+    @property
+    def row_contributions(self) -> Frame:
+        """Each row's percentage of each component's variance, per unit of its weight."""
+        model, ddof = self.model, self.manifest["settings"].get("standardize", {}).get("ddof", 1)
+        variances = model.eigenvalues @ model.mixing**2
+        return 100 * self.scores[model.component_names] ** 2 / variances / (model.n_samples - ddof)
+
+    @property
+    def row_cos2(self) -> Frame:
+        """The share of each row's squared length on each unrotated component."""
+        model, scores = self.model, self.scores
+        if not self.manifest["settings"]["project"]["diagnostics"]:
+            raise InputError(f"The run {self.location} was made without project.diagnostics.")
+        squares = (scores[model.component_names] @ np.linalg.inv(model.mixing)) ** 2
+        squares.columns = model.component_names
+        return squares.div(squares.sum(axis=1) + scores["spe"], axis=0)
 
     def lazy_scores(self) -> Frame:
         """The scores as a Dask frame."""

@@ -2,20 +2,18 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
-from pca_tasks.claims import claim
 from pca_tasks.config import JobConfig
 from pca_tasks.config.jobs import Job
 from pca_tasks.documents import FORMAT_VERSION, to_json
 from pca_tasks.errors import redact
-from pca_tasks.locations import exists, explained, is_url, write_bytes
+from pca_tasks.locations import explained, write_bytes
 from pca_tasks.model import Model
 from pca_tasks.store import latest
-from pca_tasks.store.output import CLAIM, Output, new_run_id
+from pca_tasks.store.output import Output, new_run_id
 from pca_tasks.store.run import MANIFEST, MODEL, Run
 from pca_tasks.store.tables import Columns, write_table
 
@@ -103,22 +101,8 @@ def new_run(job: Job[JobConfig]) -> Iterator[RunWriter]:
     output = Output(job.output)
     output.reserve(job.kind)
     run = RunWriter(job, output)
-    folder = f"runs/{run.id}"
-    with ExitStack() as stack:
-        with explained("write to", output.location):
-            output.clear_abandoned()
-            output.make_folder(folder)
-            if is_url(run.location):
-                write_bytes(f"{run.location}/{CLAIM}", b"")
-            else:
-                stack.enter_context(claim(Path(run.location, CLAIM)))
-        try:
-            yield run
-        finally:
-            # A later run clears what cannot be removed now, and the first error matters more.
-            with suppress(Exception):
-                is_whole = exists(f"{run.location}/{MANIFEST}")
-                output.remove(f"{folder}/{CLAIM}" if is_whole else folder)
+    with output.claim(run.id):
+        yield run
 
 
 def _redacted(value: Any) -> Any:

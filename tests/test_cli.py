@@ -1,0 +1,114 @@
+"""The command line, as a process."""
+
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import pca_tasks
+from tests.support import ROOT, command, low_rank, reference
+
+
+def imported_by(*arguments, cwd=None):
+    lines = command(*arguments, cwd=cwd, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    return {line.rpartition("|")[2].strip() for line in lines.splitlines()}
+
+
+@pytest.mark.parametrize("flag", ["--help", "--version"])
+def test_help_and_version_skip_the_numerical_stack(flag):
+    modules = imported_by(flag)
+    assert "cyclopts" in modules
+    assert not modules & {"numpy", "pyarrow", "dask", "prefect"}
+
+
+def test_a_plain_fit_skips_the_slow_imports(tmp_path):
+    modules = imported_by("fit", reference("iris")[0], cwd=tmp_path)
+    assert "pyarrow" in modules
+    assert not modules & {"pandas", "scipy.stats", "prefect", "distributed", "plotly.graph_objs"}
+
+
+def test_a_data_file_needs_no_config(tmp_path):
+    shutil.copy(reference("iris")[0], tmp_path / "iris.csv")
+    result = command("fit", "iris.csv", "-k", "2", cwd=tmp_path)
+    assert result.returncode == 0
+    run = pca_tasks.load_run(tmp_path / "pca-output/iris")
+    for fact in ("150 of 150 used", "'Species': text", "95.8% of the variance", str(run.path)):
+        assert fact in result.stdout
+    assert command("show", "pca-output/iris", cwd=tmp_path).stdout == result.stdout
+    assert "\x1b" not in result.stderr
+
+
+def test_json_prints_only_the_manifest(tmp_path):
+    options = ["--set", "standardize.scale=false", "--set", "input.exclude=[Rape]", "--json"]
+    result = command("fit", reference("usarrests")[0], "-o", "out", *options, cwd=tmp_path)
+    run = pca_tasks.load_run(tmp_path / "out")
+    assert json.loads(result.stdout) == run.manifest | {"path": str(run.path)}
+    assert not run.model.scaled
+    assert run.manifest["left_out"]["Rape"] == "excluded"
+
+
+def test_a_terminal_gets_progress_bars(tmp_path):
+    low_rank(5000).to_parquet(tmp_path / "a.parquet")
+    ours, theirs = pty.openpty()
+    line = [sys.executable, "-m", "pca_tasks", "fit", "a.parquet"]
+    subprocess.run(
+        line, cwd=tmp_path, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True
+    )
+    shown = os.read(ours, 1 << 16).decode()
+    os.close(ours), os.close(theirs)
+    assert "summarize" in shown
+    assert "\x1b[" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "none/*.csv"], "No Parquet or text tables match"),
+        (["fit", "broken.parquet"], "broken.parquet is not a readable Parquet file"),
+        (["fit", "a.csv", "-k", "9"], "rank 6"),
+        (["fit", "a.csv", "-o", "a.csv/out"], "Cannot write to"),
+        (["fit", "a.csv", "--set", "select.treshold=1"], "Did you mean 'threshold'?"),
+        (["fit", "a.csv", "--as-of", "soon"], "as_of"),
+        (["fit", "a.csv", "-k", "two"], "two"),
+        (["score", "a.csv"], "model: required"),
+        (["show", "."], "neither a run nor an output folder"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(arguments, message, tmp_path):
+    low_rank().to_csv(tmp_path / "a.csv", index=False)
+    (tmp_path / "broken.parquet").write_bytes(b"PAR1 and no more")
+    result = command(*arguments, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_the_drift_gate_exits_with_status_3(tmp_path):
+    rows = low_rank(2000)
+    pca_tasks.fit(rows, output=tmp_path / "model")
+    rows.assign(x2=rows["x2"] * 3).to_csv(tmp_path / "batch.csv", index=False)
+    gate = ["--set", "monitor.on_drift=fail", "--json"]
+    result = command("score", "batch.csv", "--model", "model", *gate, cwd=tmp_path)
+    assert result.returncode == 3
+    assert "'x2'" in result.stderr
+    assert pca_tasks.load_run(json.loads(result.stdout)["path"]).drift["drifted"]
+
+
+def test_check_describes_the_job_and_writes_nothing(tmp_path):
+    (tmp_path / "a.csv").write_text("id;a;b;note\n1;1,5;2;x\n2;2,5;1;y\n3;0,5;7;z\n")
+    result = command("check", "a.csv", cwd=tmp_path)
+    for fact in ("semicolons", "decimal comma", "2: 'a', 'b'", "'note': text", "about 3", "MiB"):
+        assert fact in result.stdout
+    assert os.listdir(tmp_path) == ["a.csv"]
+
+
+def test_every_example_config_runs(tmp_path):
+    configs = shutil.copytree(ROOT / "configs", tmp_path / "configs")
+    for path in sorted(configs.glob("*.yaml"), key=lambda path: path.stem == "score"):
+        run = (pca_tasks.score if path.stem == "score" else pca_tasks.fit)(path)
+        assert run.path.parent.parent == tmp_path / "pca-output" / path.stem
+        assert run.has("report.html")
