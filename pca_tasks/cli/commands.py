@@ -176,11 +176,11 @@ def _print_run(run: Any, as_json: bool) -> None:
         print(describe_run(run))
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     # A scheduler stops jobs this way, and they should clean up as they do for Ctrl-C.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
-        app(exit_on_error=False)
+        app(arguments, exit_on_error=False)
     except CycloptsError:
         sys.exit(2)
     except PcaError as error:

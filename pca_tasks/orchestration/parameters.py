@@ -1,0 +1,30 @@
+"""From a flow's parameters to its job. Prefect is not needed, so commands can check them first."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pca_tasks.config import FitConfig, ScoreConfig
+from pca_tasks.config.jobs import Job, Moment, load_job, parse_overrides
+from pca_tasks.errors import ConfigError
+
+_KINDS = {"fit": FitConfig, "score": ScoreConfig}
+_SETTINGS = {"input": "input.path", "output": "output.path", "k": "select.k", "model": "model"}
+
+
+def job_for(
+    kind: str,
+    config: str,
+    as_of: Moment = None,
+    threshold: float | None = None,
+    overrides: Sequence[str] = (),
+    **fields: Any,
+) -> Job[Any]:
+    """A field that is empty leaves the config alone, and one that is filled beats `overrides`."""
+    if not config.strip():
+        raise ConfigError("config is empty. Give a YAML file, or the path of the data.")
+    given = {_SETTINGS[name]: value for name, value in fields.items() if value not in (None, "")}
+    if threshold is not None:
+        if "select.k" in given:
+            raise ConfigError("k and threshold each decide the number of components. Give one.")
+        given |= {"select.k": None, "select.rule": "variance", "select.threshold": threshold}
+    return load_job(_KINDS[kind], config, parse_overrides(overrides) | given, as_of)

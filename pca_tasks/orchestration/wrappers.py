@@ -1,0 +1,99 @@
+"""How a stage becomes a task, and a job a flow."""
+
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Flow, Task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Failed, State
+from prefect.utilities.annotations import opaque
+
+from pca_tasks.errors import PcaError, TransientError, redact
+from pca_tasks.orchestration.listener import reporting_to_prefect
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_RETRY_SECONDS = [1.0, 5.0, 20.0]
+
+
+class _KeepsClass:
+    def with_options(self, **options: Any) -> Any:
+        changed = super().with_options(**options)  # type: ignore[misc]
+        changed.__class__ = type(self)  # Prefect always builds its own class
+        return changed
+
+
+class _StageTask(_KeepsClass, Task[P, R]):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        hidden = {name: _unsearched(value) for name, value in kwargs.items()}
+        return super().__call__(*map(_unsearched, args), **hidden)
+
+
+class _JobFlow(_KeepsClass, Flow[P, R]):
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """What the server stores and shows. The flow itself still gets the credentials."""
+        shown = super().serialize_parameters(parameters)
+        return {name: _redacted(value) for name, value in shown.items()}
+
+
+def stage_task(stage: Callable[P, R]) -> Task[P, R]:
+    @wraps(stage)
+    def reporting(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            with reporting_to_prefect():
+                return stage(*args, **kwargs)
+        except PcaError as error:
+            raise _bare(error) from None
+
+    # A cache key would hold paths and not their contents, and a stored result would be a pickle.
+    return _StageTask(
+        reporting,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(_RETRY_SECONDS),
+        retry_delay_seconds=_RETRY_SECONDS,
+        retry_condition_fn=_is_transient,
+    )
+
+
+def job_flow(run_name: Callable[[], str]) -> Callable[[Callable[P, R]], Flow[P, R]]:
+    def decorate(job: Callable[P, R]) -> Flow[P, R]:
+        @wraps(job)
+        def reporting(*args: P.args, **kwargs: P.kwargs) -> Any:
+            try:
+                with reporting_to_prefect():
+                    return job(*args, **kwargs)
+            except PcaError as error:
+                # Raising would log a traceback. Prefect still raises this error for the caller.
+                return Failed(message=str(error), data=_bare(error))
+
+        summary = (job.__doc__ or "").partition("\n")[0]
+        return _JobFlow(
+            reporting, description=summary, flow_run_name=run_name, persist_result=False
+        )
+
+    return decorate
+
+
+def _is_transient(task: object, task_run: object, state: State[Any]) -> bool:
+    return isinstance(state.data, TransientError)
+
+
+def _unsearched(value: Any) -> Any:
+    """Prefect looks for futures in every field of a dataclass, down to each feature's name."""
+    return opaque(value) if is_dataclass(value) else value
+
+
+def _bare(error: PcaError) -> PcaError:
+    """The message says it all, and a storage client's error behind it may quote credentials."""
+    error.__cause__ = error.__context__ = None
+    return error.with_traceback(None)
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_redacted, value))
+    return redact(value) if isinstance(value, str) else value
