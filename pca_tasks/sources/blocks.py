@@ -1,6 +1,7 @@
 """Blocks of rows in the dataset's column order, whichever file or frame they come from."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NoReturn
@@ -12,8 +13,10 @@ from pca_tasks.arrow import from_numpy, from_strings
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.errors import InputError
 from pca_tasks.sources.filters import Condition
+from pca_tasks.sources.markers import blank_markers
 from pca_tasks.sources.roles import Roles
 from pca_tasks.sources.table import Batch, Piece, Request, block_rows
+from pca_tasks.sources.typed import is_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,17 +83,6 @@ def check_finite(values: Floats, names: Sequence[str], locate: Callable[[int], s
     return bool(np.isnan(values).any())
 
 
-def blank_markers(values: Floats, markers: Sequence[float]) -> Floats:
-    """NaN in place of the markers."""
-    with np.errstate(over="ignore"):
-        # A float32 column holds -999.9 as -999.9000244.
-        rounded = [float(np.float32(marker)) for marker in markers]
-    for marker in {*markers, *filter(np.isfinite, rounded)}:
-        if (found := values == marker).any():
-            values = np.where(found, np.nan, values)
-    return values
-
-
 @dataclass(frozen=True, eq=False)
 class Binding:
     """Where the dataset's columns are in tables with one header."""
@@ -101,7 +93,8 @@ class Binding:
     key_numbers: tuple[str, ...]  # partition keys, which follow those as further columns
     order: Ints | None  # which of all these make `roles.numbers`; None if they already do
     carried: tuple[int | str | None, ...]  # a position, a partition key, or absent
-    markers: tuple[float, ...]
+    markers: Floats  # as `marker_rows` gives them, for all these columns
+    words: tuple[str, ...]  # the markers that are not numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +119,7 @@ class Reader:
         binding = self.binding
         wanted = [at for at in binding.carried if carry and isinstance(at, int)]
         wanted += [test.position for test in self.tests if test.number is None]
-        request = Request(binding.numbers, tuple(dict.fromkeys(wanted)), threads)
+        request = Request(binding.numbers, tuple(dict.fromkeys(wanted)), threads, binding.words)
         step = block_rows(len(binding.roles.numbers))
         for batch in piece.read(request):
             block = self._arrange(batch, request, carry)
@@ -157,7 +150,7 @@ class Reader:
         if passed.all():
             return Block(binding.roles, numbers, carried, batch.locate)
         rows = np.flatnonzero(passed)
-        carried = [array.take(from_numpy(rows)) for array in carried]
+        carried = [_taken(array, from_numpy(rows)) for array in carried]
         numbers = numbers.T.take(rows, axis=1).T
         return Block(binding.roles, numbers, carried, lambda row: batch.locate(int(rows[row])))
 
@@ -173,13 +166,24 @@ class Reader:
             source = None if value is None else pa.repeat(from_strings([value])[0], n_rows)
         if source is None or source.null_count == n_rows:
             return pa.nulls(n_rows, field.type)
-        try:
-            return source if source.type == field.type else source.cast(field.type)
-        except pa.ArrowException as error:
-            raise InputError(
-                f"{self.label}, column {field.name!r}: its {source.type} values do not fit the "
-                f"{field.type} type that it has elsewhere in the input: {error}"
-            ) from None
+        if source.type == field.type:
+            return source
+        with suppress(pa.ArrowException):
+            cast = source.cast(field.type)
+            # Arrow would gladly read "007" as 7.
+            if not is_text(source.type) or cast.cast(source.type).equals(source):
+                return cast
+        raise InputError(
+            f"{self.label}, column {field.name!r}: its {source.type} values do not fit the "
+            f"{field.type} type that it has elsewhere in the input. Give it one type, or set "
+            "input.keep without it."
+        )
+
+
+def _taken(array: pa.Array, rows: pa.Array) -> pa.Array:
+    # Arrow cannot take from the view types, which Polars writes.
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return array.cast(plain.get(array.type, array.type)).take(rows).cast(array.type)
 
 
 def _rows(block: Block, start: int, stop: int) -> Block:

@@ -1,5 +1,6 @@
 """One input file, local or remote."""
 
+import io
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from pca_tasks.errors import redact
+from pca_tasks.errors import InputError, redact
 from pca_tasks.locations import explained, filesystem, is_url
 
 T = TypeVar("T")
@@ -35,6 +36,8 @@ class File:
             if info is None:
                 fs, path = filesystem(location)
                 info = fs.info(path)
+        if info.get("size") is None:
+            raise InputError(f"Cannot read {location}: its size is unknown. Download it first.")
         version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), None)
         return cls(location, info["size"], version)
 
@@ -49,8 +52,35 @@ class File:
         """A seekable stream. Each read of a remote file is one request, so read in large runs."""
         if not self.is_remote:
             return pa.OSFile(self.location)
-        fs, path = filesystem(self.location)
-        return pa.PythonFile(fs.open(path, "rb", cache_type="none", size=self.size), mode="r")
+        return pa.PythonFile(_Ranges(self), mode="r")
+
+
+class _Ranges(io.RawIOBase):
+    """A remote file of known size. `fs.open` would ask the store about it again each time."""
+
+    def __init__(self, file: File) -> None:
+        self._file, self._position = file, 0
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        start, total = self._position, self._file.size
+        stop = total if size < 0 else min(start + size, total)
+        if stop <= start:
+            return b""
+        fs, path = filesystem(self._file.location)
+        content: bytes = fs.cat_file(path, start=start, end=stop)
+        if len(content) == total:  # simple web servers ignore the range
+            content = content[start:stop]
+        if len(content) != stop - start:
+            raise InputError(f"{self._file} changed while it was being read. Run the job again.")
+        self._position = stop
+        return content
 
 
 def for_each(files: Sequence[File], look: Callable[[File], T]) -> list[T]:

@@ -1,19 +1,24 @@
 """Row filters, on columns, on partition keys and on a file's known range."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pca_tasks.arrow import to_mask
 from pca_tasks.config import ReadConfig
 from pca_tasks.core.arrays import Bools
 from pca_tasks.errors import InputError
+from pca_tasks.sources.markers import split_markers
+from pca_tasks.sources.text.notation import MISSING, blank_to_null
 from pca_tasks.sources.typed import decoded, is_text
 
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _KERNELS = {
     "=": "equal",
     "==": "equal",
@@ -31,22 +36,22 @@ class Condition:
     operator: str
     values: tuple[Any, ...]
     zone: str  # where days begin and end for times that carry a zone
+    words: tuple[str, ...]  # further missing markers, for text that is read as numbers or dates
 
     @property
     def fits_floats(self) -> bool:
         """Whether the values are numbers that a float holds exactly."""
-        return all(_is_number(value) and abs(value) < 2**53 for value in self.values)
+        return all(isinstance(v, float) or (type(v) is int and abs(v) < 2**53) for v in self.values)
 
     def passes(self, array: pa.Array, where: object) -> Bools:
         """Which cells pass. A missing cell never does."""
-        import pyarrow.compute as pc
-
         try:
             cells, values = self._comparable(decoded(array))
             if self.operator in _KERNELS:
-                return to_mask(pc.call_function(_KERNELS[self.operator], [cells, values[0]]))
-            listed = to_mask(pc.is_in(cells, values))
-            return to_mask(cells.is_valid()) & (listed if self.operator == "in" else ~listed)
+                passed = to_mask(pc.call_function(_KERNELS[self.operator], [cells, values[0]]))
+            else:
+                passed = to_mask(pc.is_in(cells, values)) ^ (self.operator == "not in")
+            return passed & ~to_mask(pc.is_null(cells, nan_is_null=True))
         except (pa.ArrowException, OverflowError) as error:
             raise InputError(
                 f"{where}, column {self.column!r}: cannot compare it with "
@@ -66,25 +71,24 @@ class Condition:
             return cells.cast(values.type), values
         values = pa.array(self.values)
         is_dated = pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type)
+        if is_text(cells.type) and not is_text(values.type):
+            cells = blank_to_null(cells.cast(pa.string()), (*MISSING, *self.words))
         if is_text(values.type) and is_dated:
-            whole_days = all(len(value) <= 10 for value in self.values)
-            values = _times(values).cast(pa.date32()) if whole_days else _times(values)
+            values = _times(values).cast(pa.date32())
         if pa.types.is_temporal(values.type):
             cells = self._wall_clock(cells if is_dated else _times(cells))
             if pa.types.is_date(values.type):
                 return cells.cast(pa.date32()), values
-            return cells, self._wall_clock(values)
+            values = self._wall_clock(values)
+            # As a date, the cells would not match any value in a list of times.
+            return cells.cast(values.type) if pa.types.is_date(cells.type) else cells, values
         if is_text(values.type):
             return cells, values.cast(cells.type)
         if is_text(cells.type):
             return cells.cast(pa.float64() if self.fits_floats else values.type), values
-        if cells.type == pa.float32():
-            return cells, values.cast(cells.type, safe=False)
         return cells, values
 
     def _wall_clock(self, times: pa.Array) -> pa.Array:
-        import pyarrow.compute as pc
-
         if getattr(times.type, "tz", None) is None:
             return times
         return pc.local_timestamp(times.cast(pa.timestamp(times.type.unit, self.zone)))
@@ -92,13 +96,13 @@ class Condition:
 
 def _times(cells: pa.Array) -> pa.Array:
     """Parse ISO 8601 text, or days written as 20240131."""
-    import pyarrow.compute as pc
-
     text = pc.replace_substring_regex(
         cells.cast(pa.string()), r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3"
     )
+    # Nanoseconds would not reach 9999-12-31, which tables use for "no end".
+    text = pc.replace_substring_regex(text, r"(\.\d{6})\d+", r"\1")
     has_offset = pc.any(pc.match_substring_regex(text, r":.*(Z|[+-][\d:]+)$")).as_py()
-    return text.cast(pa.timestamp("ns", "UTC" if has_offset else None))
+    return text.cast(pa.timestamp("us", "UTC" if has_offset else None))
 
 
 def conditions(settings: ReadConfig, as_of: datetime) -> list[Condition]:
@@ -108,18 +112,26 @@ def conditions(settings: ReadConfig, as_of: datetime) -> list[Condition]:
         last: date = as_of.date()
         first = last - timedelta(days=window.days - 1)
         triples += [(window.column, ">=", first), (window.column, "<=", last)]
+    words = split_markers(settings.missing_values)[1]
     return [
-        Condition(column, operator, _operands(operator, value), zone)
+        Condition(column.strip(), operator, _operands(operator, value), zone, words)
         for column, operator, value in triples
     ]
 
 
 def _operands(operator: str, value: Any) -> tuple[Any, ...]:
-    if operator[0] in "<>" and isinstance(value, str) and _NUMBER.fullmatch(value):
-        # Compared as text, 10 would come before "9".
-        return (float(value) if "." in value else int(value),)
-    return value if isinstance(value, tuple) else (value,)
+    values = tuple(_typed(operator, v) for v in (value if isinstance(value, tuple) else [value]))
+    # In YAML, [09, 10] is a text and a number.
+    return tuple(map(str, values)) if any(isinstance(v, str) for v in values) else values
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+def _typed(operator: str, value: Any) -> Any:
+    """Quotes make no difference to a date, or to a number in an order: as text, 10 is below 9."""
+    if not isinstance(value, str):
+        return value
+    if operator[0] in "<>" and _NUMBER.fullmatch(value):
+        return float(value) if "." in value else int(value)
+    if _DAY.match(value):
+        with suppress(ValueError):
+            return (date if _DAY.fullmatch(value) else datetime).fromisoformat(value)
+    return value

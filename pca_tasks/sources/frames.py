@@ -10,9 +10,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pca_tasks.errors import InputError
+from pca_tasks.errors import InputError, listing
 from pca_tasks.sources.table import Batch, Column, Kind, Request, Table, block_rows
-from pca_tasks.sources.typed import PEEK_ROWS, describe, to_numbers
+from pca_tasks.sources.typed import (
+    PEEK_ROWS,
+    describe,
+    from_range,
+    pandas_index,
+    range_index,
+    to_numbers,
+)
 
 PIECE_BYTES = 16 << 20
 LABEL = "the data frame"
@@ -41,10 +48,13 @@ def inspect(frame: Frame) -> Table:
     if is_pandas(frame):
         columns, rows, piece = _pandas_columns(frame), frame.iloc, PandasPiece
     else:
-        frame = rows = frame if isinstance(frame, pa.Table) else pa.table(frame)
-        piece = _ArrowPiece
+        frame = rows = _arrow_table(frame)
+        index, piece = pandas_index(frame.schema), _ArrowPiece
+        if ranged := range_index(frame.schema, len(frame)):
+            frame = rows = frame.append_column(ranged[0], from_range(ranged[1]))
+            index = [ranged[0]]
         columns = tuple(
-            describe(field.name, field.type, partial(_peek, array))
+            describe(field.name, field.type, partial(_peek, array), field.name in index)
             for field, array in zip(frame.schema, frame.columns, strict=True)
         )
     width = max(sum(column.width or 1 for column in columns), 1)
@@ -54,6 +64,13 @@ def inspect(frame: Frame) -> Table:
         for start in range(0, len(frame), step)
     )
     return Table(columns, pieces, len(frame), "data frame")
+
+
+def _arrow_table(data: Any) -> pa.Table:
+    try:
+        return data if isinstance(data, pa.Table) else pa.table(data)
+    except pa.ArrowInvalid:
+        raise InputError(f"Expected a table of columns, found {type(data).__name__}.") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +93,7 @@ class PandasPiece:
             numbers = chosen.to_numpy(np.float64, **({} if plain else {"na_value": np.nan}))
         else:
             batch = pa.RecordBatch.from_arrays(list(map(self._array, at)), list(map(str, at)))
-            numbers = to_numbers(batch, [self.columns[i] for i in at], locate)
+            numbers = to_numbers(batch, [self.columns[i] for i in at], locate, request.missing)
         yield Batch(numbers, list(map(self._array, request.verbatim)), locate)
 
     def _array(self, at: int) -> pa.Array:
@@ -95,7 +112,7 @@ class _ArrowPiece:
         columns, start = [self.columns[at] for at in request.numbers], self.first_row
         for batch in self.table.to_batches(block_rows(len(columns))):
             locate = _locator(self.label, start)
-            numbers = to_numbers(batch.select(request.numbers), columns, locate)
+            numbers = to_numbers(batch.select(request.numbers), columns, locate, request.missing)
             yield Batch(numbers, batch.select(request.verbatim).columns, locate)
             start += len(batch)
 
@@ -113,25 +130,44 @@ class PendingPiece:
 
 
 def _inspect_dask(frame: Frame) -> Table:
-    sample = frame._meta
-    if any(dtype == np.object_ or str(dtype) == "category" for dtype in frame.dtypes):
-        # Only values show what such columns hold.
-        sample = frame.head(PEEK_ROWS, npartitions=1, compute=False).compute()
-    columns = _pandas_columns(sample if frame.index.name else sample.reset_index(drop=True))
+    import pandas as pd
+
+    meta = frame._meta
+    columns = list(_pandas_columns(meta if frame.index.name else meta.reset_index(drop=True)))
+    # Only values show what some columns hold, and the first partition may have none.
+    unknown = [
+        at
+        for at, dtype in enumerate(meta.dtypes)
+        if dtype.kind == "O" and not isinstance(dtype, pd.StringDtype)
+    ]
+    head = frame.partitions[0].compute().reindex(columns=meta.columns) if unknown else meta
+    for at in unknown:
+        series = head.iloc[:, at].dropna()
+        if not len(series):
+            series = frame.iloc[:, at].dropna().map_partitions(_head).compute()
+        columns[at] = _describe(columns[at].name, series, is_index=False)
+    realize = partial(_realize, list(frame.columns), tuple(columns))
     pieces = tuple(
-        PendingPiece(
-            partition,
-            partial(
-                PandasPiece,
-                columns=columns,
-                label=f"{LABEL}, partition {index}",
-                first_row=0,
-                size=0,
-            ),
-        )
-        for index, partition in enumerate(frame.to_delayed())
+        PendingPiece(partition, partial(realize, number))
+        for number, partition in enumerate(frame.to_delayed())
     )
-    return Table(columns, pieces, 0, "Dask data frame")
+    return Table(tuple(columns), pieces, 0, "Dask data frame")
+
+
+def _head(series: Any) -> Any:
+    return series.iloc[:16]
+
+
+def _realize(
+    names: list[Any], columns: tuple[Column, ...], number: int, frame: Frame
+) -> PandasPiece:
+    """Dask does not always check that a partition has the columns that it declares, in order."""
+    label = f"{LABEL}, partition {number}"
+    if list(frame.columns) != names:
+        if absent := [name for name in names if name not in frame.columns]:
+            raise InputError(f"{label} lacks {listing(absent)}, which the frame declares.")
+        frame = frame[names]
+    return PandasPiece(frame, columns, label, 0, 0)
 
 
 def _pandas_columns(frame: Frame) -> tuple[Column, ...]:
@@ -149,15 +185,25 @@ def _pandas_columns(frame: Frame) -> tuple[Column, ...]:
         if at < len(dtypes) and isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "fiu":
             columns.append(Column(name.strip(), Kind.NUMBER, pa.from_numpy_dtype(dtypes[at])))
             continue
-        head = _series(frame, at).dropna().iloc[:PEEK_ROWS]
-        array = _to_arrow(head)
-        column = describe(name, array.type, partial(_peek, array), at >= len(dtypes))
-        # Numbers with a stray word among them are still numbers, and the word is an error.
-        if head.dtype == object and column.kind is Kind.TEXT:
-            numbers = sum(isinstance(value, Number) for value in head)
-            column = column._replace(kind=Kind.NUMBER) if 2 * numbers > len(head) else column
-        columns.append(column)
+        columns.append(_describe(name, _series(frame, at), is_index=at >= len(dtypes)))
     return tuple(columns)
+
+
+def _describe(name: str, series: Any, is_index: bool) -> Column:
+    import pandas as pd
+
+    head = series.iloc[:PEEK_ROWS].dropna()
+    head = head if len(head) else series.dropna().iloc[:PEEK_ROWS]
+    array = _to_arrow(head)
+    column = describe(name, array.type, partial(_peek, array), is_index)
+    if series.dtype != object or column.width or pd.api.types.infer_dtype(series) == "string":
+        return column
+    # Objects further down may need a wider type, or text: "007" must not be kept as 7.
+    column = column._replace(type=_to_arrow(series).type)
+    # Numbers with a stray word among them are still numbers, and the word is an error.
+    if column.kind is Kind.TEXT and 2 * sum(isinstance(v, Number) for v in head) > len(head):
+        return column._replace(kind=Kind.NUMBER)
+    return column
 
 
 def _series(frame: Frame, at: int) -> Any:
@@ -167,6 +213,7 @@ def _series(frame: Frame, at: int) -> Any:
 
 
 def _to_arrow(series: Any) -> pa.Array:
+    series = series.sparse.to_dense() if hasattr(series, "sparse") else series
     try:
         array = pa.array(series, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):

@@ -1,6 +1,7 @@
 """From paths, folders and globs to the files that they stand for."""
 
 import glob
+import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,11 @@ from pca_tasks.errors import InputError, listing
 from pca_tasks.locations import OUTPUT_MARKER, explained, filesystem, is_url
 from pca_tasks.sources.file import File
 
-_NOT_DATA = re.compile(r"(readme|licen[sc]e)\b", re.IGNORECASE)
+_NOT_DATA = re.compile(r"(readme\b.*|licen[sc]e)\.txt|readme|licen[sc]e", re.IGNORECASE)
+# The files of these table formats do not say which of their rows are current.
+_TABLE_LOGS = re.compile(
+    r"(?:^|/)(?:(?P<Delta>_delta_log/)|(?P<Hudi>\.hoodie/)|(?P<Iceberg>metadata/.*metadata\.json$))"
+)
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 Entries = dict[str, dict[str, Any]]
@@ -22,23 +27,31 @@ def find_files(
     locations: Sequence[str], is_table: Callable[[File], bool]
 ) -> tuple[list[File], list[str]]:
     """The files in name order, each once, and notes on those that were passed over."""
-    found: dict[str, File] = {}
-    skipped = []
+    found: list[File] = []
+    skipped, links = [], []
     for location in locations:
         with explained("read", location):
             candidates = list(_candidates(location))
-        tables = {}
+        tables = []
         for file, named in candidates:
             name = posixpath.basename(file.location)
-            if named or (is_table(file) and not _NOT_DATA.match(name)):
-                tables[file.location] = replace(file, keys=_partition_keys(file.location))
+            if named or (is_table(file) and not _NOT_DATA.fullmatch(name)):
+                tables.append(replace(file, keys=_partition_keys(file.location)))
             else:
                 skipped.append(name)
         if not tables:
             raise InputError(f"No Parquet or text tables match {location}. Check input.path.")
-        found |= tables
+        found += tables
     notes = [f"Skipped files that are not tables: {listing(skipped)}."] if skipped else []
-    return [found[location] for location in sorted(found)], notes
+    once: dict[str, File] = {}
+    for file in sorted(found, key=lambda file: file.location):
+        target = file.location if file.is_remote else os.path.realpath(file.location)
+        first = once.setdefault(target, file)
+        if first.location != file.location:
+            links.append(str(file))
+    if links:
+        notes.append(f"Skipped files that are also reached by another path: {listing(links)}.")
+    return list(once.values()), notes
 
 
 def _candidates(location: str) -> Iterator[tuple[File, bool]]:
@@ -57,32 +70,38 @@ def _candidates(location: str) -> Iterator[tuple[File, bool]]:
         matches = fs.glob(glob.escape(base) + path[len(base) :], detail=True)
     entries: Entries = {}
     for name, info in matches.items():
-        entries |= _walk(fs, name) if info["type"] == "directory" else {name: info}
+        if is_url(location):
+            entries |= fs.find(name, detail=True) if info["type"] == "directory" else {name: info}
+        else:
+            entries |= {found: {} for found in _walk(name, ())}
 
     def located(name: str) -> str:
-        return location[: location.rindex(path)] + name if is_url(location) else name
+        return name.join(location.rsplit(path, 1)) if is_url(location) else name
 
-    suffix = posixpath.splitext(path)[1]
+    location, suffix = location.rstrip("/"), posixpath.splitext(path)[1]
     for name, info in entries.items():
-        below = name[len(base) :].strip("/").split("/")
-        if "_delta_log" in below:
+        below = name[len(base) :].strip("/")
+        if log := _TABLE_LOGS.search(below):
             raise InputError(
-                f"{location} is a Delta table, whose folder also holds deleted rows. "
-                "List its current files in input.path, or pass it as a frame."
+                f"{location} holds a table in {log.lastgroup} format, whose files also have "
+                "deleted rows. List its current files in input.path, or pass it as a frame."
             )
-        if not any(map(_is_hidden, below)) and not _is_our_output(fs, base, below):
+        names = below.split("/")
+        is_passed_over = any(map(_is_hidden, names)) or _is_our_output(fs, base, names)
+        if not is_passed_over and not name.endswith("/"):
             yield File.at(located(name), info), name in matches and name.endswith(suffix or "/")
 
 
-def _walk(fs: Any, folder: str) -> Entries:
-    entries: Entries = {}
-    for name, info in fs.find(folder, detail=True).items():
-        # `find` lists a link to a folder without following it.
-        if info.get("islink") and fs.isdir(name):
-            entries |= _walk(fs, name)
-        elif not name.endswith("/"):
-            entries[name] = info
-    return entries
+def _walk(path: str, above: tuple[str, ...]) -> Iterator[str]:
+    """The files at or below a local path, through links. A folder that cannot be listed raises."""
+    if not os.path.isdir(path):
+        # A broken link is listed, so that it is an error. A pipe would block whoever opens it.
+        if os.path.isfile(path) or not os.path.exists(path):
+            yield path
+    elif (target := os.path.realpath(path)) not in above:
+        for name in os.listdir(path):
+            if not _is_hidden(name) or _TABLE_LOGS.match(f"{name}/"):
+                yield from _walk(f"{path}/{name}", (*above, target))
 
 
 def _is_hidden(name: str) -> bool:
@@ -99,5 +118,5 @@ def _is_our_output(fs: Any, base: str, below: list[str]) -> bool:
 
 def _partition_keys(location: str) -> tuple[tuple[str, str | None], ...]:
     pairs = (folder.split("=", 1) for folder in location.split("/")[:-1] if "=" in folder[1:])
-    keys = {unquote(key): None if value == _NULL_KEY else unquote(value) for key, value in pairs}
+    keys = {unquote(k).strip(): None if v == _NULL_KEY else unquote(v) for k, v in pairs}
     return tuple(keys.items())

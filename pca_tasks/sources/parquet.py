@@ -1,13 +1,13 @@
 """Parquet files, split by row group and read in memory that does not follow the group's size."""
 
-import json
+import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import accumulate, repeat
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +16,17 @@ import pyarrow.parquet as pq
 from pca_tasks.batching import pack
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import InputError
+from pca_tasks.locations import explained
 from pca_tasks.sources.file import File
-from pca_tasks.sources.table import Batch, Column, Request, Table, block_rows
-from pca_tasks.sources.typed import PEEK_ROWS, describe, to_numbers
+from pca_tasks.sources.table import Batch, Column, Kind, Request, Table, block_rows
+from pca_tasks.sources.typed import (
+    PEEK_ROWS,
+    describe,
+    from_range,
+    pandas_index,
+    range_index,
+    to_numbers,
+)
 
 PIECE_BYTES = 32 << 20
 # A column being decoded holds a dictionary and two pages, so only this many stream at once.
@@ -26,12 +34,13 @@ STREAMED_COLUMNS = 128
 _DECODER_BYTES = 3 << 20
 # Wider row groups are decoded a few columns at a time: into memory up to this size, else to disk.
 HELD_BYTES = 256 << 20
+_SUFFIX = re.compile(r"\.(parquet|parq|pq|pqt)(\.(gz|gzip|snappy|zst|zstd|lz4|br|brotli))?$")
 
 
 def is_parquet(file: File, named: bool = False) -> bool:
     """Judge by the suffix, or by the content if there is none or the user `named` the file."""
     name = file.location.rsplit("/", 1)[-1].lower()
-    if name.endswith((".parquet", ".parq", ".pq", ".pqt")):
+    if _SUFFIX.search(name):
         return True
     # Hive and Athena write files with no suffix.
     if "." in name and not named:
@@ -46,6 +55,11 @@ class _Layout:
 
     columns: tuple[Column, ...]
     first_leaf: tuple[int, ...]  # nested fields span several of Parquet's leaf columns
+
+    @property
+    def n_stored(self) -> int:
+        """A further column is a range index."""
+        return len(self.first_leaf) - 1
 
     def leaves(self, positions: Sequence[int]) -> list[int]:
         first = self.first_leaf
@@ -78,8 +92,7 @@ class _Source:
             # Arrow reports a damaged page as a bare OSError; the system's own have an errno.
             if isinstance(error, OSError) and (type(error) is not OSError or error.errno):
                 raise
-            reason = " ".join(str(error).split())
-            raise InputError(f"{self.file} is not a readable Parquet file: {reason}") from error
+            raise _damaged(self.file, error) from error
 
 
 @lru_cache(maxsize=4)
@@ -100,14 +113,20 @@ class Inspector:
         source = _Source(file, uuid.uuid4().hex)
         with source.reader() as reader:
             metadata, layout = reader.metadata, self._layout(reader)
-        groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-        counts = [group.num_rows for group in groups]
+            index = range_index(reader.schema_arrow, metadata.num_rows)
+        if index:
+            column = Column(index[0].strip(), Kind.NUMBER, pa.int64(), is_index=True)
+            layout = _Layout((*layout.columns, column), layout.first_leaf)
+        counts = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        if sum(counts) != metadata.num_rows or min(counts, default=0) < 0:
+            raise _damaged(file, "its footer contradicts itself")
         starts = list(accumulate(counts, initial=0))
         row_bytes = 8 * layout.width(range(len(layout.columns)))
-        filled = [index for index, count in enumerate(counts) if count]
+        filled = [group for group, count in enumerate(counts) if count]
+        rows = index[1] if index else range(starts[-1])
         pieces = tuple(
-            _Piece(source, layout, run, starts[run[0]], sum(counts[i] for i in run) * row_bytes)
-            for run in pack(filled, lambda index: counts[index] * row_bytes, PIECE_BYTES)
+            _Piece(source, layout, run, starts[run[0]], rows[starts[run[0]] : starts[run[-1] + 1]])
+            for run in pack(filled, lambda group: counts[group] * row_bytes, PIECE_BYTES)
         )
         tallest = max(counts, default=0)
         return Table(
@@ -123,7 +142,7 @@ class Inspector:
 
     def _layout(self, reader: pq.ParquetReader) -> _Layout:
         schema, last = reader.schema_arrow, self._last
-        index_names = _index_names(schema)
+        index_names = {name for name in pandas_index(schema) if isinstance(name, str)}
         if last and schema.equals(last[0]) and index_names == last[1]:
             return last[2]
         types, peeked = schema.types, []
@@ -146,12 +165,8 @@ class Inspector:
         return layout
 
 
-def _index_names(schema: pa.Schema) -> set[str]:
-    # The entry comes first, and the rest describes every column at length.
-    text = (schema.metadata or {}).get(b"pandas", b"").decode(errors="replace")
-    _, found, rest = text.partition('"index_columns":')
-    entries = json.JSONDecoder().raw_decode(rest.lstrip())[0] if found else []
-    return {entry for entry in entries if isinstance(entry, str)}
+def _damaged(file: File, reason: object) -> InputError:
+    return InputError(f"{file} is not a readable Parquet file: {' '.join(str(reason).split())}")
 
 
 def _count_leaves(arrow_type: pa.DataType) -> int:
@@ -164,7 +179,8 @@ def _bounds(source: _Source, layout: _Layout, at: int) -> pa.Array | None:
     # The statistics of floats ignore NaN, and those of text may be cut short.
     if not (pa.types.is_date(arrow_type) or pa.types.is_timestamp(arrow_type)):
         return None
-    footer = _footer(source)
+    with explained("read", str(source.file)):
+        footer = _footer(source)
     groups = map(footer.row_group, range(footer.num_row_groups))
     known = [group.column(layout.first_leaf[at]).statistics for group in groups if group.num_rows]
     if not all(s is not None and s.has_min_max and s.null_count == 0 for s in known):
@@ -178,20 +194,21 @@ class _Piece:
     layout: _Layout
     groups: list[int]
     first_row: int
-    size: int
+    index: range  # one value for each row
+
+    @property
+    def size(self) -> int:
+        return 8 * len(self.index) * self.layout.width(range(len(self.layout.columns)))
 
     def read(self, request: Request) -> Iterator[Batch]:
+        start = self.first_row
         with self.source.reader() as reader:
-            streamed = len(request.numbers) <= STREAMED_COLUMNS
-            start = self.first_row
-            for groups in [self.groups] if streamed else [[group] for group in self.groups]:
-                run = _Run(self, reader, groups, start, request.threads)
-                rows = run.batch_rows(request.numbers, streamed)
-                numbers = (run.streamed if streamed else run.striped)(request.numbers, rows)
-                others = run.decode(request.verbatim, rows) if request.verbatim else repeat(None)
-                for matrix, other in zip(numbers, others, strict=bool(request.verbatim)):
-                    yield Batch(matrix, other.columns if other else [], self.locator(start))
-                    start += len(matrix)
+            is_narrow = len(request.numbers) <= STREAMED_COLUMNS
+            for groups in [self.groups] if is_narrow else [[group] for group in self.groups]:
+                run = _Run(self, reader, groups, start, request)
+                for numbers, verbatim in run.narrow() if is_narrow else run.wide():
+                    yield Batch(numbers, verbatim, self.locator(start))
+                    start += len(numbers)
 
     def locator(self, start: int) -> Callable[[int], str]:
         return lambda row: f"{self.source.file}, row {start + row + 1}"
@@ -205,53 +222,79 @@ class _Run:
     reader: pq.ParquetReader
     groups: list[int]
     start: int
-    threads: bool
+    request: Request
 
     @property
     def n_rows(self) -> int:
         return sum(self.reader.metadata.row_group(group).num_rows for group in self.groups)
 
-    def batch_rows(self, positions: Sequence[int], streamed: bool) -> int:
-        width = self.piece.layout.width(positions)
-        if streamed:
-            return block_rows(width) * (4 if len(positions) > 16 else 1)
-        fits = 8 * width * self.n_rows <= HELD_BYTES
-        return self.n_rows if fits else block_rows(width)
+    def narrow(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
+        numbers, verbatim = self.request.numbers, self.request.verbatim
+        rows = block_rows(self.piece.layout.width(numbers)) * (4 if len(numbers) > 16 else 1)
+        others = [at for at in verbatim if at not in numbers]
+        places = [[*numbers, *others].index(at) for at in verbatim]
+        for index, batch in enumerate(self._decode([*numbers, *others], rows)):
+            matrix = self._numbers(batch.select(range(len(numbers))), numbers, index * rows)
+            yield matrix, batch.select(places).columns
 
-    def decode(self, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
-        leaves = self.piece.layout.leaves(positions)
-        batches = self.reader.iter_batches(rows, self.groups, leaves, self.threads)
-        return _evened(batches, rows)
-
-    def streamed(self, positions: Sequence[int], rows: int) -> Iterator[Floats]:
-        columns = [self.piece.layout.columns[at] for at in positions]
-        for index, batch in enumerate(self.decode(positions, rows)):
-            yield to_numbers(batch, columns, self.piece.locator(self.start + index * rows))
-
-    def striped(self, positions: Sequence[int], rows: int) -> Iterator[Floats]:
+    def wide(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
         """Decode a few columns at a time from top to bottom, and hand back whole rows."""
-        n_rows, width = self.n_rows, self.piece.layout.width(positions)
-        step = max(2**17 // rows, 1) if rows == n_rows else 32
-        stripes = [positions[at : at + step] for at in range(0, len(positions), step)]
-        if rows == n_rows:
-            held, at = np.empty((n_rows, width), order="F"), 0
-            for stripe in stripes:
-                (matrix,) = self.streamed(stripe, rows)
-                held[:, at : at + matrix.shape[1]] = matrix
-                at += matrix.shape[1]
-            yield held
-            return
+        width, verbatim = self.piece.layout.width(self.request.numbers), self.request.verbatim
+        fits = 8 * width * self.n_rows <= HELD_BYTES
+        rows = self.n_rows if fits else block_rows(width)
+        others = (batch.columns for batch in self._decode(verbatim, rows))
+        for matrix in [self._held(width)] if fits else self._spooled(width, rows):
+            yield matrix, next(others) if verbatim else []
+
+    def _held(self, width: int) -> Floats:
+        held = np.empty((self.n_rows, width), order="F")
+        for at, _, matrix in self._stripes(max(2**17 // len(held), 1), len(held)):
+            held[:, at : at + matrix.shape[1]] = matrix
+        return held
+
+    def _spooled(self, width: int, rows: int) -> Iterator[Floats]:
+        n_rows = self.n_rows
         with tempfile.TemporaryFile() as spool:
-            at = 0
-            for stripe in stripes:
-                for index, matrix in enumerate(self.streamed(stripe, rows)):
-                    spool.seek(8 * (index * rows * width + at * len(matrix)))
-                    spool.write(np.asfortranarray(matrix).T.data)
-                at += self.piece.layout.width(stripe)
+            for at, start, matrix in self._stripes(32, rows):
+                spool.seek(8 * (start * width + at * len(matrix)))
+                spool.write(np.asfortranarray(matrix).T.data)
             spool.seek(0)
             for start in range(0, n_rows, rows):
                 shape = (width, min(rows, n_rows - start))
                 yield np.fromfile(spool, count=shape[0] * shape[1]).reshape(shape).T
+
+    def _stripes(self, step: int, rows: int) -> Iterator[tuple[int, int, Floats]]:
+        """Matrices of `step` columns by `rows` rows, each after its first column and row."""
+        positions, at = self.request.numbers, 0
+        if self.piece.source.file.is_remote:
+            step = max(step, PIECE_BYTES // (8 * self.n_rows))  # each stripe is a request
+        for first in range(0, len(positions), step):
+            stripe = positions[first : first + step]
+            for index, batch in enumerate(self._decode(stripe, rows)):
+                yield at, index * rows, self._numbers(batch, stripe, index * rows)
+            at += self.piece.layout.width(stripe)
+
+    def _numbers(self, batch: pa.RecordBatch, positions: Sequence[int], offset: int) -> Floats:
+        columns = [self.piece.layout.columns[at] for at in positions]
+        locate = self.piece.locator(self.start + offset)
+        return to_numbers(batch, columns, locate, self.request.missing)
+
+    def _decode(self, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
+        piece, layout, n_rows, done = self.piece, self.piece.layout, self.n_rows, 0
+        index = piece.index[self.start - piece.first_row :]
+        leaves = layout.leaves([at for at in positions if at < layout.n_stored])
+        batches = self.reader.iter_batches(rows, self.groups, leaves, self.request.threads)
+        for batch in _evened(batches, rows):
+            if len(batch) != min(rows, n_rows - done):
+                break
+            if layout.n_stored in positions:
+                values = from_range(index[done : done + len(batch)])
+                batch = batch.add_column(positions.index(layout.n_stored), "index", values)
+            done += len(batch)
+            yield batch
+        # Arrow stops without a word at some damaged pages.
+        if done != n_rows:
+            raise _damaged(piece.source.file, "its pages do not hold the rows that it declares")
 
 
 def _evened(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:

@@ -1,7 +1,7 @@
 """Which columns are features, which are kept, and why the others are left out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -43,13 +43,19 @@ class Fitted(Protocol):
 
 
 def assign_roles(
-    header: Header, settings: ReadConfig, carry: Sequence[str], model: Fitted | None, where: str
+    header: Header,
+    settings: ReadConfig,
+    carry: Sequence[str],
+    model: Fitted | None,
+    where: str,
+    extras: Mapping[int, str],
 ) -> Roles:
+    """`extras` are columns that have a role only if they are named, each with the reason."""
     columns = _Columns(header, where)
     every = range(len(header.names))
-    identifiers = [at for at in every if columns.is_identifier(at)]
+    identifiers = [at for at in every if columns.is_identifier(at) and at not in extras]
     reasons = {at: str(c.kind) for at, c in enumerate(header.columns) if c.kind is not Kind.NUMBER}
-    reasons |= dict.fromkeys(identifiers, IDENTIFIER)
+    reasons |= dict.fromkeys(identifiers, IDENTIFIER) | dict(extras)
     numeric = [at for at in every if at not in reasons]
 
     keep = (
@@ -57,8 +63,10 @@ def assign_roles(
     )
     supplementary = columns.numbers("input.supplementary", settings.supplementary, numeric)
     weights = columns.numbers("input.weights", [settings.weights] if settings.weights else [], [])
-    excluded = columns.match("input.exclude", settings.exclude, every)
-    set_aside = {name: "excluded" for at in excluded for name in header.elements(at)}
+    if len(weights) > 1:
+        raise InputError(f"{where}, column {settings.weights!r}: input.weights cannot be lists.")
+    excluded = columns.numbers("input.exclude", settings.exclude, every)
+    set_aside = dict.fromkeys(excluded, "excluded")
     set_aside |= dict.fromkeys(supplementary, "supplementary") | dict.fromkeys(weights, "weights")
     if model:
         named = columns.required(model)
@@ -67,6 +75,7 @@ def assign_roles(
     else:
         named = columns.numbers("input.features", settings.features, numeric)
     features = tuple(name for name in named if name not in set_aside)
+    columns.refuse_lookalikes({*features, *supplementary})
 
     used, unasked = set(features), "not in the model" if model else "not in input.features"
     left_out = {
@@ -105,6 +114,17 @@ class _Columns:
         is_row_name = at == 0 and not column.name
         named = _IDENTIFIER_NAME.fullmatch(column.name) and column.kind is not Kind.KEY
         return column.is_index or is_row_name or bool(named)
+
+    def refuse_lookalikes(self, used: set[str]) -> None:
+        """Refuse a column called `x[0]` beside a list column `x`."""
+        header = self.header
+        lists = (at for at, column in enumerate(header.columns) if column.width)
+        for name in (name for at in lists for name in header.elements(at)):
+            if name in used and header.find(name) is not None:
+                raise InputError(
+                    f"{self.where}: {name!r} is both a column and an element of a list column. "
+                    "Rename one of the two."
+                )
 
     def match(self, key: str, names: Sequence[str], matchable: Sequence[int]) -> list[int]:
         """The positions of names, and of the `matchable` columns that fit patterns."""

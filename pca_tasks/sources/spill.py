@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -36,36 +36,33 @@ def spill_folder(needed_bytes: int) -> Iterator[Path | None]:
 def spilled(blocks: Iterator[Block], path: Path) -> Iterator[Block]:
     """Pass the blocks on, and leave them at `path` once all have been written."""
     draft = path.with_suffix(".draft")
-    writer, is_whole = None, True
-    with ExitStack() as stack:
-        for block in blocks:
-            if is_whole:
-                batch = _to_batch(block)
-                try:
-                    if writer is None:
-                        sink = stack.enter_context(pa.OSFile(str(draft), "wb"))
-                        writer = pa.ipc.new_file(sink, batch.schema)
-                    writer.write_batch(batch)
-                except OSError:
-                    # A full disk only means that this piece is decoded again.
-                    is_whole = False
-            yield block
-        try:
-            if writer:
-                writer.close()
-        except OSError:
-            is_whole = False
+    draft.unlink(missing_ok=True)  # from a read that was interrupted
+    is_whole = True
+    for block in blocks:
+        is_whole = is_whole and _append(_to_batch(block), draft)
+        yield block
     with suppress(FileNotFoundError):
         os.replace(draft, path) if is_whole else os.remove(draft)
 
 
-def unspilled(path: Path, roles: Roles, label: str) -> Iterator[Block]:
-    def mapped() -> pa.ipc.RecordBatchFileReader:
-        return pa.ipc.open_file(pa.memory_map(str(path)))
+def _append(batch: pa.RecordBatch, path: Path) -> bool:
+    """Write one batch as a stream of its own, because its dictionaries may differ from the last."""
+    try:
+        with pa.OSFile(str(path), "ab") as sink, pa.ipc.new_stream(sink, batch.schema) as writer:
+            writer.write_batch(batch)
+    except OSError:
+        return False  # a full disk only means that this piece is decoded again
+    return True
 
-    # Each block has a mapping of its own, so that its pages leave memory with it.
-    for index in range(mapped().num_record_batches):
-        batch = mapped().get_batch(index)
+
+def unspilled(path: Path, roles: Roles, label: str) -> Iterator[Block]:
+    position, end = 0, path.stat().st_size
+    while position < end:
+        # Each block has a mapping of its own, so that its pages leave memory with it.
+        with pa.memory_map(str(path)) as mapped:
+            mapped.seek(position)
+            (batch,) = pa.ipc.open_stream(mapped)
+            position = mapped.tell()
         cells = np.frombuffer(batch.column(0).values.buffers()[1], count=_size(batch))
         yield Block(roles, cells.reshape(-1, len(batch)).T, batch.columns[1:], lambda _: label)
 

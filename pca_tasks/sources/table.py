@@ -40,6 +40,7 @@ class Request:
     numbers: tuple[int, ...]
     verbatim: tuple[int, ...] = ()
     threads: bool = False  # cores are idle, so the decoder may use threads of its own
+    missing: tuple[str, ...] = ()  # further markers, for numbers that a typed format holds as text
 
 
 class Batch(NamedTuple):

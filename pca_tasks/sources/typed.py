@@ -1,15 +1,19 @@
 """Arrow types as column kinds, and Arrow columns as numbers."""
 
+import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from pca_tasks.arrow import to_matrix
+from pca_tasks.arrow import from_numpy, to_matrix
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import InputError
 from pca_tasks.sources.table import Column, Kind
+from pca_tasks.sources.text.notation import MISSING, Notation
 
 # Rows enough to see how long a column's lists are.
 PEEK_ROWS = 1024
@@ -21,7 +25,35 @@ def is_text(arrow_type: pa.DataType) -> bool:
 
 
 def decoded(array: pa.Array) -> pa.Array:
-    return array.dictionary_decode() if types.is_dictionary(array.type) else array
+    """The values, without the encodings that Arrow's functions may not take."""
+    if isinstance(array.type, pa.FixedShapeTensorType):
+        return array.storage
+    array = array.dictionary_decode() if types.is_dictionary(array.type) else array
+    return array.cast(pa.large_string()) if array.type == pa.string_view() else array
+
+
+def pandas_index(schema: pa.Schema) -> list[Any]:
+    """The index that pandas stored: column names, or the description of a range."""
+    # The entry comes first, and the rest describes every column at length.
+    text = (schema.metadata or {}).get(b"pandas", b"").decode(errors="replace")
+    with suppress(ValueError, TypeError):
+        rest = text.partition('"index_columns":')[2]
+        return list(json.JSONDecoder().raw_decode(rest.lstrip())[0])
+    return []
+
+
+def range_index(schema: pa.Schema, n_rows: int) -> tuple[str, range] | None:
+    """A named index of evenly spaced integers, which pandas describes and does not write."""
+    with suppress(KeyError, TypeError, ValueError):
+        (entry,) = pandas_index(schema)
+        name, values = entry["name"], range(entry["start"], entry["stop"], entry["step"])
+        if name is not None and name not in schema.names and len(values) == n_rows:
+            return str(name), values
+    return None
+
+
+def from_range(values: range) -> pa.Array:
+    return from_numpy(np.arange(values.start, values.stop, values.step, dtype=np.int64))
 
 
 def describe(
@@ -29,9 +61,11 @@ def describe(
 ) -> Column:
     """`peek` gives the column's first values that are not null. Only lists need it."""
     kind, width = _kind(arrow_type), None
-    if _is_list(arrow_type) and _kind(arrow_type.value_type) is Kind.NUMBER:
-        if types.is_fixed_size_list(arrow_type):
-            lengths = {arrow_type.list_size}
+    is_tensor = isinstance(arrow_type, pa.FixedShapeTensorType)
+    lists = arrow_type.storage_type if is_tensor else arrow_type
+    if _is_list(lists) and _kind(lists.value_type) in (Kind.NUMBER, Kind.EMPTY):
+        if types.is_fixed_size_list(lists):
+            lengths = {lists.list_size} - {0}
         else:
             lengths = set(peek().value_lengths().to_pylist()) - {None, 0}
         kind = (Kind.EMPTY, Kind.NUMBER, Kind.RAGGED)[min(len(lengths), 2)]
@@ -40,12 +74,15 @@ def describe(
 
 
 def to_numbers(
-    batch: pa.RecordBatch, columns: Sequence[Column], locate: Callable[[int], str]
+    batch: pa.RecordBatch,
+    columns: Sequence[Column],
+    locate: Callable[[int], str],
+    missing: Sequence[str],
 ) -> Floats:
-    if set(batch.schema.types) in _FLOATS:
+    if set(batch.schema.types) in _FLOATS and not any(column.width for column in columns):
         return to_matrix(batch)
     blocks = [
-        _lists(array, column, locate) if column.width else _scalars(array, column, locate)
+        _lists(array, column, locate) if column.width else _scalars(array, column, locate, missing)
         for array, column in zip(batch.columns, columns, strict=True)
     ]
     return blocks[0] if len(blocks) == 1 else np.concatenate([block.T for block in blocks]).T
@@ -71,41 +108,47 @@ def _is_list(arrow_type: pa.DataType) -> bool:
     return isinstance(arrow_type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def _scalars(array: pa.Array, column: Column, locate: Callable[[int], str]) -> Floats:
-    if array.null_count == len(array):
-        return np.full((len(array), 1), np.nan)
+def _scalars(
+    array: pa.Array, column: Column, locate: Callable[[int], str], missing: Sequence[str] = ()
+) -> Floats:
     array = decoded(array)
+    if array.null_count == len(array) or (_is_list(array.type) and not len(array.flatten())):
+        return np.full((len(array), 1), np.nan)
+    if is_text(array.type):
+        values, bad = Notation().convert(array.cast(pa.string()), (*MISSING, *missing))
+        if bad.any():
+            row = int(bad.argmax())
+            raise InputError(
+                f"{locate(row)}, column {column.name!r}: expected a number, found "
+                f"{array[row].as_py()!r:.80}. Correct the cell, list the value under "
+                "input.missing_values, or list the column under input.exclude."
+            )
+        return values[:, None]
+    if _kind(array.type) not in (Kind.NUMBER, Kind.BOOLEAN):
+        raise _wrong_type(array, column, locate)
     if types.is_decimal(array.type):
         # The direct cast can be off in the last bit, and would then miss a marker such as -999.9.
         array = array.cast(pa.string())
     if array.type not in (pa.float64(), pa.float32()):
-        try:
-            array = array.cast(pa.float64(), safe=False)
-        except pa.ArrowInvalid:
-            row = _first_non_number(array)
-            raise InputError(
-                f"{locate(row)}, column {column.name!r}: expected a number, found "
-                f"{array[row].as_py()!r:.80}. Correct the cell, or list the column under "
-                "input.exclude."
-            ) from None
+        array = array.cast(pa.float64(), safe=False)
     return to_matrix(pa.RecordBatch.from_arrays([array], names=["numbers"]))
 
 
-def _first_non_number(array: pa.Array) -> int:
-    if len(array) == 1:
-        return 0
-    half = len(array) // 2
-    try:
-        array[:half].cast(pa.float64())
-    except pa.ArrowInvalid:
-        return _first_non_number(array[:half])
-    return half + _first_non_number(array[half:])
+def _wrong_type(array: pa.Array, column: Column, locate: Callable[[int], str]) -> InputError:
+    expected = f"lists of {column.width} numbers" if column.width else "numbers"
+    return InputError(
+        f"{locate(0)} onward, column {column.name!r}: expected {expected}, found {array.type}. "
+        "Correct the column, or list it under input.exclude."
+    )
 
 
 def _lists(array: pa.Array, column: Column, locate: Callable[[int], str]) -> Floats:
     assert column.width
+    array = decoded(array)
     if array.null_count == len(array):
         return np.full((len(array), column.width), np.nan)
+    if not _is_list(array.type) or is_text(array.type.value_type):
+        raise _wrong_type(array, column, locate)
     lengths = np.nan_to_num(_scalars(array.value_lengths(), column, locate)[:, 0])
     present = lengths > 0
     wrong = np.flatnonzero(present & (lengths != column.width))

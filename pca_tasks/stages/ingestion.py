@@ -15,7 +15,8 @@ from pca_tasks.sources.dataset import Dataset
 from pca_tasks.sources.file import File, for_each
 from pca_tasks.sources.filters import conditions
 from pca_tasks.sources.listing import find_files
-from pca_tasks.sources.planning import passes_keys, plan, split_markers
+from pca_tasks.sources.markers import split_markers
+from pca_tasks.sources.planning import passes_keys, plan
 from pca_tasks.sources.table import Table
 
 
@@ -44,7 +45,8 @@ def ingest(
         locations = _locations(data)
         name = redact(locations[0] if len(locations) == 1 else listing(locations, 3))
         files, notes = find_files(locations, _is_table)
-        files = [file for file in files if passes_keys(file, tests)]
+        if not (files := [file for file in files if passes_keys(file, tests)]):
+            raise InputError(f"No partition of {name} passes input.filters and input.window.")
         tables = list(zip(files, _inspect(files, settings), strict=True))
     dataset = plan(name, tables, notes, tests, carry, settings, compute, model)
     listener().note(f"Found {len(dataset.features):,} features in {name}.")
