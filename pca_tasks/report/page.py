@@ -1,9 +1,53 @@
-"""Putting `report.html` together."""
+"""Putting `report.html` together: the text from a template, then the scripts that draw."""
 
-from html import escape
+from importlib.util import find_spec
+from pathlib import Path
 
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from pca_tasks.documents import to_json
+from pca_tasks.report import wording
+from pca_tasks.report.facts import facts
+from pca_tasks.report.figures import figures
 from pca_tasks.store.run import Run
+
+_HERE = Path(__file__).parent
+_SCRIPTS = ("plotting", "labels", "variance", "rows", "features", "main")
+
+_templates = Environment(
+    loader=FileSystemLoader(_HERE / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(wording.FILTERS)
 
 
 def render(run: Run) -> bytes:
-    return f"<!doctype html><title>PCA</title><p>{escape(repr(run.model))}</p>".encode()
+    """The whole page, which needs no other file and no network."""
+    data = figures(run)
+    text = _templates.get_template(f"{run.manifest['kind']}.html").render(
+        facts(run), figures=data, style=(_HERE / "assets" / "style.css").read_text("utf-8")
+    )
+    # JSON has `<` only within strings, where this spelling cannot end the script.
+    blob = to_json(data, indent=None).replace(b"<", rb"\u003c")
+    ours = [(_HERE / "assets" / f"{name}.js").read_bytes() for name in _SCRIPTS]
+    # The scripts come last, so that the answer shows while the browser still parses them.
+    return b"".join(
+        [
+            text.encode(),
+            *(b'\n<script type="application/json" id="data">', blob, b"</script>"),
+            *(b"\n<script>", _plotly().read_bytes(), b"</script>"),
+            *(b'\n<script type="module">\n', *ours, b"</script>"),
+            b"\n</body>\n</html>\n",
+        ]
+    )
+
+
+def _plotly() -> Path:
+    """Plotly's JavaScript. Importing its Python would take longer than the whole report."""
+    spec = find_spec("plotly")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("The report needs plotly, which is not installed.", name="plotly")
+    return Path(spec.origin).parent / "package_data" / "plotly.min.js"

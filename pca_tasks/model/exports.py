@@ -1,0 +1,165 @@
+"""A model as SQL, and as a scikit-learn transformer."""
+
+import csv
+import math
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+
+from pca_tasks.core.arrays import Floats
+from pca_tasks.errors import ConfigError, listing
+from pca_tasks.model.model import Model
+from pca_tasks.sources.planning import split_markers
+
+# Each `+` nests one level deeper, and engines limit the depth: DuckDB and SQLite to 1,000.
+_TERMS_PER_SUM = 32
+_ESTIMATES_HOLES = ("pairwise", "em")
+
+
+def to_sql(model: Model, table: str) -> str:
+    """A SELECT of the scores, followed by the table's own columns."""
+    numbers, words = split_markers(model.missing_values)
+    centred = [
+        _centred(_cell(name, model), mean, numbers, fills=model.missing == "mean")
+        for name, mean in zip(model.features, model.mean.tolist(), strict=True)
+    ]
+    scores = []
+    for name, weights in zip(model.component_names, model.coefficients.T.tolist(), strict=True):
+        terms = [f"{_literal(w)} * {cell}" for w, cell in zip(weights, centred, strict=True)]
+        scores.append(f"  {_sum(terms)} AS {_quoted(name)},")
+    notes = [f"-- {note}" for note in _sql_notes(model, has_words=bool(words))]
+    return "\n".join([*notes, "SELECT", *scores, "  t.*", f"FROM {_table(table)} AS t"])
+
+
+def _sql_notes(model: Model, has_words: bool) -> list[str]:
+    notes = []
+    if model.missing in _ESTIMATES_HOLES:
+        notes.append(
+            f"The model (missing.method {model.missing}) scores an incomplete row from conditional "
+            "means. This query cannot, and gives such a row no scores."
+        )
+    if has_words:
+        notes.append("Missing markers that are words must be NULL in the table.")
+    if len({name.casefold() for name in model.features}) < len(model.features):
+        notes.append("Some names differ only in case. An engine that ignores case mixes them up.")
+    return notes
+
+
+def _cell(feature: str, model: Model) -> str:
+    stem, _, element = feature.removesuffix("]").rpartition("[")
+    is_element = stem in model.widths and element.isdecimal()
+    # SQL counts an array's elements from 1.
+    column = f"{_quoted(stem)}[{int(element) + 1}]" if is_element else _quoted(feature)
+    return f"CAST(t.{column} AS DOUBLE PRECISION)"
+
+
+def _centred(cell: str, mean: float, markers: tuple[float, ...], fills: bool) -> str:
+    difference = f"{cell} {'+' if mean < 0 else '-'} {_literal(abs(mean))}"
+    if not markers and not fills:
+        return f"({difference})"
+    # SQL has no standard test for NaN, but NaN fails this one however an engine sorts it.
+    is_present = f"ABS({cell}) <= {_literal(sys.float_info.max)}"
+    with np.errstate(over="ignore"):
+        # A float32 column holds -999.9 as -999.9000244.
+        stored = {*markers, *np.array(markers, dtype=np.float32).tolist()}
+    if finite := sorted(filter(math.isfinite, stored)):
+        is_present += f" AND {cell} NOT IN ({', '.join(map(_literal, finite))})"
+    return f"CASE WHEN {is_present} THEN {difference}{' ELSE 0' if fills else ''} END"
+
+
+def _sum(terms: list[str]) -> str:
+    if len(terms) <= _TERMS_PER_SUM:
+        return "\n    + ".join(terms)
+    starts = range(0, len(terms), _TERMS_PER_SUM)
+    return _sum([f"({_sum(terms[at : at + _TERMS_PER_SUM])})" for at in starts])
+
+
+def _literal(number: float) -> str:
+    # With no exponent it would be a decimal, which engines round to their own precision.
+    text = repr(number)
+    return text if "e" in text else f"{text}e0"
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _table(name: str) -> str:
+    try:
+        (parts,) = csv.reader([name], delimiter=".", strict=True)
+    except csv.Error:
+        parts = []
+    if not parts or not all(parts):
+        raise ConfigError(
+            f"{name!r} is not a table's name. Write table or schema.table, with double quotes "
+            "around a part that holds a dot."
+        )
+    return ".".join(map(_quoted, parts))
+
+
+def to_sklearn(model: Model) -> Any:
+    """A fitted `Pipeline`, which needs nothing of this package once it is made."""
+    try:
+        from sklearn.pipeline import Pipeline
+        from sklearn.preprocessing import FunctionTransformer
+    except ImportError:
+        raise ConfigError(
+            "to_sklearn needs scikit-learn. Install pca-tasks with its sklearn extra."
+        ) from None
+    _warn_of_differences(model)
+
+    scaler = _scaler(model.scale, model.mean)
+    # An array's columns are named by position, and scikit-learn takes those for no names.
+    if model.features != tuple(map(str, range(len(model.features)))):
+        scaler.feature_names_in_ = np.array(model.features, dtype=object)
+    steps = [("standardize", scaler)]
+    if model.missing == "mean":
+        # Once centred, the mean is zero. SimpleImputer would break inverse_transform.
+        fill = FunctionTransformer(np.nan_to_num, feature_names_out="one-to-one")
+        steps.append(("fill", fill.fit(np.zeros((1, len(model.features))))))
+    ratios = model.eigenvalues / model.total_variance
+    steps.append(("pca", _pca(model.components, model.eigenvalues, ratios)))
+    if model.whiten or model.rotation is not None:
+        steps.append(("whiten", _scaler(np.sqrt(model.eigenvalues))))
+    if model.rotation is not None:
+        ones = np.ones(model.n_components)
+        steps.append(("rotate", _pca(model.rotation.T, ones, ones / len(ones))))
+        if not model.whiten:
+            steps.append(("rescale", _scaler(1 / np.linalg.norm(model.loadings, axis=0))))
+    return Pipeline(steps)
+
+
+def _warn_of_differences(model: Model) -> None:
+    if model.missing in _ESTIMATES_HOLES:
+        warnings.warn(
+            f"The model (missing.method {model.missing}) scores an incomplete row from conditional "
+            "means. The scikit-learn transformer cannot, and refuses such a row.",
+            stacklevel=4,
+        )
+    if model.missing_values:
+        warnings.warn(
+            f"The scikit-learn transformer does not know the missing markers "
+            f"{listing(model.missing_values)}. Replace them with NaN first.",
+            stacklevel=4,
+        )
+
+
+def _scaler(scale: Floats, mean: Floats | None = None) -> Any:
+    from sklearn.preprocessing import StandardScaler
+
+    scaler = StandardScaler(with_mean=mean is not None)
+    scaler.mean_ = None if mean is None else mean.copy()
+    scaler.scale_, scaler.var_, scaler.n_features_in_ = scale.copy(), scale**2, len(scale)
+    return scaler
+
+
+def _pca(components: Floats, variances: Floats, ratios: Floats) -> Any:
+    from sklearn.decomposition import PCA
+
+    pca = PCA(len(components))
+    pca.n_components_, pca.n_features_in_ = components.shape
+    pca.components_, pca.mean_ = components.copy(), np.zeros(components.shape[1])
+    pca.explained_variance_, pca.explained_variance_ratio_ = variances.copy(), ratios
+    return pca

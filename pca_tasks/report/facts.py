@@ -1,0 +1,119 @@
+"""What the page says in words and tables. Long lists are cut, and the templates say so."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from pca_tasks.core.arrays import Ints
+from pca_tasks.errors import listing
+from pca_tasks.model.notebook import drivers
+from pca_tasks.report.figures import MOST_COMPONENTS, MOST_NAMED, leading_features
+from pca_tasks.report.wording import RULES, percent
+from pca_tasks.store.run import Run
+from pca_tasks.version import VERSION
+
+_LONGEST_SETTING = 400  # characters
+
+
+def facts(run: Run) -> dict[str, Any]:
+    manifest = run.manifest
+    common = {
+        "manifest": manifest,
+        "model": run.model,
+        "version": VERSION,
+        "most": MOST_NAMED,
+        "kept": listing(manifest["kept"], MOST_NAMED),
+        "left_out": _by_reason(manifest["left_out"]),
+        "omitted": _by_reason(manifest["omitted"]),
+        "settings": list(_settings(manifest["settings"])),
+    }
+    return common | (_fit(run) if manifest["kind"] == "fit" else _scoring(run))
+
+
+def _fit(run: Run) -> dict[str, Any]:
+    model, selection = run.model, run.selection
+    shares = model.explained_variance_ratio.tolist()
+    cumulative = run.table("eigenvalues")["cumulative_variance_ratio"]
+    rules = [
+        {
+            "name": name,
+            "chosen": rule == selection["rule"],
+            "k": (k := selection["rules"].get(rule)),
+            "share": cumulative[k - 1].as_py() if k else 0.0,
+            "skipped": selection["skipped"].get(rule),
+        }
+        for rule, name in RULES.items()
+    ]
+    return {
+        "warnings": run.manifest["warnings"],
+        "shares": shares,
+        "drivers": [drivers(model, at, most=5) for at in range(len(shares[:MOST_COMPONENTS]))],
+        "choice": _choice(selection, run.manifest["settings"]["select"]["threshold"]),
+        "rules": rules,
+        "reconstruction": run.table("reconstruction").slice(len(shares) - 1, 1).to_pylist()[0],
+        "adequacy": run.adequacy,
+        "pairs": _first_rows(run, "redundant_pairs", 10),
+        "supplementary": run.has("supplementary.parquet") and len(run.table("supplementary")),
+        **_feature_tables(run),
+    }
+
+
+def _choice(selection: Mapping[str, Any], threshold: float) -> str:
+    rule = selection["rule"]
+    if rule == "fixed":
+        return "The settings fix the number of components."
+    if selection["rules"].get(rule) != selection["n_components"]:
+        return "A bound overrode the selection rule."
+    if rule == "variance":
+        return f"No fewer components reach {percent(threshold).replace('.0%', '%')}."
+    return f"The {RULES[rule]} rule chose the number of components."
+
+
+def _first_rows(run: Run, name: str, most: int) -> list[dict[str, Any]]:
+    return run.table(name).slice(0, most).to_pylist() if run.has(f"{name}.parquet") else []
+
+
+def _feature_tables(run: Run) -> dict[str, Any]:
+    statistics, quality = run.table("statistics"), run.table("communalities")
+    n_missing = np.array(statistics["n_missing"].to_pylist())
+    emptiest = np.argsort(-n_missing, kind="stable")[: min(np.count_nonzero(n_missing), MOST_NAMED)]
+
+    def rows(features: Ints) -> list[dict[str, Any]]:
+        return [
+            statistics.slice(at, 1).to_pylist()[0] | quality.slice(at, 1).to_pylist()[0]
+            for at in features.tolist()
+        ]
+
+    return {
+        "features": rows(np.sort(leading_features(run.model, MOST_NAMED))),
+        "holes": rows(emptiest),
+        "n_incomplete": np.count_nonzero(n_missing),
+        "n_holes": n_missing.sum(),
+    }
+
+
+def _scoring(run: Run) -> dict[str, Any]:
+    drift = run.drift
+    # The verdict is the headline already.
+    warnings = [text for text in run.manifest["warnings"] if text != drift["summary"]]
+    return {"drift": drift, "warnings": warnings}
+
+
+def _by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
+    names = defaultdict(list)
+    for name, reason in reasons.items():
+        names[reason].append(name)
+    return {reason: listing(of) for reason, of in names.items()}
+
+
+def _settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _settings(value, f"{prefix}{key}.")
+        else:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            is_long = len(text) > _LONGEST_SETTING
+            yield prefix + key, f"{text[:_LONGEST_SETTING]}..." if is_long else text

@@ -1,0 +1,146 @@
+"""A run's tables as CSV files for a spreadsheet."""
+
+import codecs
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as csv
+import pyarrow.parquet as pq
+from pyarrow import types
+
+from pca_tasks.arrow import from_strings
+from pca_tasks.documents import damaged, read_document, to_json
+from pca_tasks.errors import ConfigError, listing
+from pca_tasks.locations import DRAFT_SUFFIX, absolute, explained, filesystem, is_url, write_bytes
+from pca_tasks.store.run import Run
+
+# The size and time of each file that an export wrote, so that the next replaces no other.
+_LEDGER = ".pca-tasks-export.json"
+_BATCH_CELLS = 1 << 20
+_DRIFT_MEASURES = ("severity", "mean_shift", "spread_ratio", "correlation_change", "missing_share")
+
+Batches = Iterator[pa.RecordBatch]
+
+
+def export_csv(run: Run, folder: str) -> list[str]:
+    """Write one file for each table, in place of any earlier export, and return their paths."""
+    location = absolute(folder)
+    if is_url(location):
+        raise ConfigError(f"Cannot export to {folder}: give a local folder.")
+    target, tables = Path(location), _tables(run)
+    with explained("write to", location):
+        target.mkdir(parents=True, exist_ok=True)
+        ledger = str(target / _LEDGER)
+        recorded = read_document(ledger) if Path(ledger).exists() else {}
+        present = {path.name: _stamp(path) for path in target.glob("*.[cC][sS][vV]")}
+        ours = {name: stamp for name, stamp in present.items() if recorded.get(name) == stamp}
+        # Many file systems ignore case.
+        if others := [name for name in present if name not in ours and name.lower() in tables]:
+            raise ConfigError(
+                f"{location} holds {listing(sorted(others))}, which no export wrote or which "
+                "changed since. Move them, or export to another folder."
+            )
+        for name, batches in tables.items():
+            _write(target / name, batches)
+            ours[name] = _stamp(target / name)
+            write_bytes(ledger, to_json(ours))
+        for name in ours.keys() - tables.keys():
+            (target / name).unlink()  # it would pass for a table of this run
+    return [str(target / name) for name in tables]
+
+
+def _stamp(path: Path) -> list[int]:
+    status = path.lstat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _tables(run: Run) -> dict[str, Batches]:
+    """Each file's rows, which are read only as they are written."""
+    tables = {
+        artifact.removesuffix(".parquet"): _read([f"{run.location}/{artifact}"])
+        for artifact in run.manifest["artifacts"]
+        if artifact.endswith(".parquet") and artifact != "points.parquet"
+    }
+    if run.has("selection.json"):
+        tables["selection"] = _selection(run.selection)
+    if run.has("drift.json"):
+        tables["drift"] = _drift(run.drift["features"])
+    tables |= {name: _read(run.parts(name)) for name in ("scores", "standardized") if run.has(name)}
+    return {f"{name}.csv": batches for name, batches in tables.items()}
+
+
+def _read(locations: list[str]) -> Batches:
+    for location in locations:
+        fs, path = filesystem(location)
+        with explained("read", location), fs.open(path, "rb") as file:
+            try:
+                parquet = pq.ParquetFile(file, pre_buffer=False)
+                schema = parquet.schema_arrow
+                # A table with no rows still has a header.
+                yield pa.RecordBatch.from_arrays(
+                    [pa.nulls(0, t) for t in schema.types], schema.names
+                )
+                yield from parquet.iter_batches(_BATCH_CELLS // len(schema) + 1, use_threads=False)
+            except pa.ArrowException as error:
+                raise damaged(location, str(error).rstrip(".\n")) from None
+
+
+def _selection(selection: dict[str, Any]) -> Batches:
+    rules = [*selection["rules"], *selection["skipped"]]
+    columns = {
+        "rule": from_strings(rules),
+        "n_components": _numbers([selection["rules"].get(rule) for rule in rules]),
+        "skipped": from_strings([selection["skipped"].get(rule) for rule in rules]),
+    }
+    yield pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+
+def _drift(entries: list[dict[str, Any]]) -> Batches:
+    columns = {
+        "feature": from_strings([entry["feature"] for entry in entries]),
+        "signals": from_strings([", ".join(entry["signals"]) for entry in entries]),
+        **{name: _numbers([entry[name] for entry in entries]) for name in _DRIFT_MEASURES},
+    }
+    yield pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+
+def _numbers(values: list[float | None]) -> pa.Array:
+    return _spelled(values).cast(pa.float64())
+
+
+def _spelled(values: list[Any]) -> pa.Array:
+    return from_strings([None if value is None else str(value) for value in values])
+
+
+def _write(path: Path, batches: Batches) -> None:
+    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}{DRAFT_SUFFIX}")
+    try:
+        with draft.open("xb") as file:
+            file.write(codecs.BOM_UTF8)  # or Excel guesses another encoding
+            for at, batch in enumerate(batches):
+                names = _inert(from_strings(batch.schema.names)).to_pylist()
+                cells = pa.RecordBatch.from_arrays(list(map(_cells, batch.columns)), names)
+                csv.write_csv(cells, file, csv.WriteOptions(include_header=at == 0))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _cells(column: pa.Array) -> pa.Array:
+    if types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if types.is_primitive(column.type) or types.is_decimal(column.type):
+        return column
+    try:
+        return _inert(column.cast(pa.string()))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structs and raw bytes
+        return _inert(_spelled(column.to_pylist()))
+
+
+def _inert(texts: pa.Array) -> pa.Array:
+    """An apostrophe before whatever a spreadsheet would take for a formula."""
+    return pc.replace_substring_regex(texts, r"^(\s*[=+\-@]|[\t\r])", r"'\1")
