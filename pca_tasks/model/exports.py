@@ -11,7 +11,7 @@ import numpy as np
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import ConfigError, listing
 from pca_tasks.model.model import Model
-from pca_tasks.sources.planning import split_markers
+from pca_tasks.sources.markers import split_markers
 
 # Each `+` nests one level deeper, and engines limit the depth: DuckDB and SQLite to 1,000.
 _TERMS_PER_SUM = 32
