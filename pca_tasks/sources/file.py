@@ -61,6 +61,12 @@ class _Ranges(io.RawIOBase):
     def __init__(self, file: File) -> None:
         self._file, self._position = file, 0
 
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
     def tell(self) -> int:
         return self._position
 

@@ -214,6 +214,9 @@ def _series(frame: Frame, at: int) -> Any:
 
 def _to_arrow(series: Any) -> pa.Array:
     series = series.sparse.to_dense() if hasattr(series, "sparse") else series
+    if hasattr(series, "cat") and series.cat.categories.inferred_type in ("interval", "period"):
+        # Parquet cannot hold categories of pandas' own types, such as the bins of `cut`.
+        series = series.cat.rename_categories(str)
     try:
         array = pa.array(series, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):

@@ -66,8 +66,10 @@ def _candidates(location: str) -> Iterator[tuple[File, bool]]:
         base = posixpath.dirname(base)
     if base == path:
         matches = {path: {"type": "directory"}} if fs.isdir(path) else {}
-    else:
+    elif is_url(location):
         matches = fs.glob(glob.escape(base) + path[len(base) :], detail=True)
+    else:
+        matches = {name: {} for name in _glob(base, path[len(base) :])}
     entries: Entries = {}
     for name, info in matches.items():
         if is_url(location):
@@ -92,6 +94,19 @@ def _candidates(location: str) -> Iterator[tuple[File, bool]]:
             yield File.at(located(name), info), name in matches and name.endswith(suffix or "/")
 
 
+def _glob(base: str, pattern: str) -> list[str]:
+    """Local matches, through the linked folders that fsspec would pass over without a word."""
+    if "**" not in pattern:
+        return glob.glob(glob.escape(base) + pattern, include_hidden=True)
+    from fsspec.utils import glob_translate
+
+    # The standard library would follow a link that leads back up for ever.
+    form = glob_translate(pattern).removesuffix(r"\Z").removesuffix(r"\z")
+    fits = re.compile(rf"{form}(?=/|\Z)").match
+    found = (fits(name, len(base)) for name in _walk(base, ()))
+    return list(dict.fromkeys(base + match[0] for match in found if match))
+
+
 def _walk(path: str, above: tuple[str, ...]) -> Iterator[str]:
     """The files at or below a local path, through links. A folder that cannot be listed raises."""
     if not os.path.isdir(path):
@@ -99,7 +114,7 @@ def _walk(path: str, above: tuple[str, ...]) -> Iterator[str]:
         if os.path.isfile(path) or not os.path.exists(path):
             yield path
     elif (target := os.path.realpath(path)) not in above:
-        for name in os.listdir(path):
+        for name in sorted(os.listdir(path)):
             if not _is_hidden(name) or _TABLE_LOGS.match(f"{name}/"):
                 yield from _walk(f"{path}/{name}", (*above, target))
 

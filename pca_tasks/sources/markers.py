@@ -1,13 +1,14 @@
 """The markers of `input.missing_values`, matched by value."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats
 
-_NARROW = {pa.float32(): np.float32, pa.float16(): np.float16}
+_NARROW: dict[pa.DataType, Any] = {pa.float32(): np.float32, pa.float16(): np.float16}
 
 
 def split_markers(markers: Sequence[float | str]) -> tuple[tuple[float, ...], tuple[str, ...]]:

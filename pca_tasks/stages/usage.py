@@ -76,9 +76,11 @@ def settle(
     """The rows and columns to use, and why other features are left out."""
     used = tally.used
     if used is None or used.n_rows < 2:
+        is_filtered = dataset.settings.filters or dataset.settings.window
+        advice = " Check input.filters and input.window." if is_filtered else ""
         raise InputError(
             f"{dataset.name} has {used.n_rows if used else 0} usable rows of {tally.n_rows:,} "
-            "read, and PCA needs at least 2."
+            f"read, and PCA needs at least 2.{advice}"
         )
     empty = (tally.n_missing == tally.n_rows) | np.isnan(used.lowest)
     varies = (used.lowest < used.highest) & ~empty

@@ -201,7 +201,7 @@ def test_dask_partitions_may_be_empty_or_out_of_order(tmp_path):
     with dask.config.set({"dataframe.convert-string": False}):
         lazy = dd.from_delayed(list(map(dask.delayed, parts)), frame[:0], verify_meta=False)
         assert_array_equal(read(lazy), [[1, 3, 5, 6], [2, 4, 7, 8]])
-        assert_array_equal(fit(lazy, tmp_path).model.mean, [1.5, 3.5, 5.5, 7.5])
+        assert_array_equal(fit(lazy, tmp_path).model.mean, [1.5, 3.5, 6, 7])
 
 
 @pytest.mark.parametrize(

@@ -85,9 +85,12 @@ def test_filters_on_other_types(cells, test):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_filter_that_cannot_be_judged_is_refused(tmp_path, form):
     data = as_form(FRAME.assign(us="1/2/2026"), form, tmp_path)
-    assert "Did you mean 'site'?" in refusal(data, filters=[("sight", "==", 1)])
-    assert "column 'kind': cannot compare" in refusal(data, filters=[("kind", ">", 1)])
-    assert "column 'us': cannot compare" in refusal(data, filters=[("us", ">", "2026-01-01")])
+    for test, message in {
+        ("sight", "==", 1): "Did you mean 'site'?",
+        ("kind", ">", 1): "column 'kind': cannot compare",
+        ("us", ">", "2026-01-01"): "column 'us': cannot compare",
+    }.items():
+        assert message in refusal(data, features="row", filters=[test])
 
 
 def test_a_fit_with_no_rows_left_is_refused(tmp_path):

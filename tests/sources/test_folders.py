@@ -57,7 +57,7 @@ def test_links_are_followed_but_no_file_counts_twice(tmp_path):
     for name, target in {"b": "../elsewhere", "current": "a", "a/up": ".."}.items():
         (tmp_path / "in" / name).symlink_to(target)
     (tmp_path / "link").symlink_to("in")
-    for source in ("in", "link", "in/*", "in/*/t.parquet"):
+    for source in ("in", "link", "in/*", "in/*/t.parquet", "in/**/*.parquet"):
         assert read(tmp_path / source).x.tolist() == [1, 2]
     assert "current/t.parquet" in plan(tmp_path / "in").notes[0]
     (tmp_path / "in/gone.parquet").symlink_to("nothing")

@@ -35,7 +35,7 @@ def test_every_number_type_is_read_with_its_nulls(tmp_path, stored):
 
 def test_markers_match_as_each_type_stores_them(tmp_path):
     data = {
-        "single": pa.array([-999.9, 99999999, 1], pa.float32()),
+        "single": pa.array([-999.9, 99999999.0, 1], pa.float32()),
         "double": [float(np.float32(-999.9)), 99999999, 1e8],
         "decimal": [Decimal("-999.90"), Decimal(99999999), Decimal(1)],
         "whole": [99999999, 100000000, -1000],

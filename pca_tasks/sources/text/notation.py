@@ -33,6 +33,7 @@ class Notation(NamedTuple):
     thousands: str = ""  # each character that may separate groups of digits
     sign: str = ""  # a currency or percent sign
     settled: bool = True  # false while the sample leaves the decimal mark open
+    boolean: bool = False  # true and false stand for 1 and 0
 
     @classmethod
     def grouped(cls, decimal: str, thousands: str | None = None, sign: str = "") -> "Notation":
@@ -55,6 +56,8 @@ class Notation(NamedTuple):
         """The values, with NaN where missing or unreadable, and which are unreadable."""
         cells = blank_to_null(cells, missing)
         bad = np.zeros(len(cells), bool)
+        for word, digit in (("true", "1"), ("false", "0")) if self.boolean else ():
+            cells = pc.replace_substring_regex(cells, f"(?i)^{word}$", digit)
         if self.decimal == "." and not self.sign:
             try:
                 return _floats(cells), bad

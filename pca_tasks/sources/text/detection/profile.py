@@ -130,6 +130,8 @@ def usual_mark(profiles: Sequence[Profile], delimiter: str, csv: CsvConfig) -> s
 
 def decide(profile: Profile, proven: frozenset[str], usual: str, csv: CsvConfig) -> Notation:
     """Settings come first, then the column's own evidence, then that of the other columns."""
+    if profile.kind is Kind.BOOLEAN:
+        return Notation(usual, boolean=True)
     sign = _commonest(profile.signs)
     decimal = profile.decimal
     if decimal and other_mark(decimal) in profile.doubtful & proven:
