@@ -21,8 +21,8 @@ _RETRY_SECONDS = [1.0, 5.0, 20.0]
 
 class _KeepsClass:
     def with_options(self, **options: Any) -> Any:
-        changed = super().with_options(**options)  # type: ignore[misc]
-        changed.__class__ = type(self)  # Prefect always builds its own class
+        changed = object.__new__(type(self))  # Prefect always builds its own class
+        vars(changed).update(vars(super().with_options(**options)))  # type: ignore[misc]
         return changed
 
 
