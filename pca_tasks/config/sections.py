@@ -37,6 +37,10 @@ Names = Annotated[
     tuple[Name, ...],
     BeforeValidator(_as_list, json_schema_input_type=str | int | list[str | int]),
 ]
+Markers = Annotated[
+    tuple[float | str, ...],
+    BeforeValidator(_as_list, json_schema_input_type=float | str | list[float | str]),
+]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Scalar = bool | int | float | str | date | datetime
 Operator = Literal["==", "=", "!=", "<", "<=", ">", ">=", "in", "not in"]
@@ -98,9 +102,9 @@ class WindowConfig(Section):
     """A rolling range of days that ends on the day of as_of."""
 
     column: Name
-    """A date column or partition key."""
-    days: Count = Field(le=100_000)
-    """The number of days, counting the day of as_of."""
+    """For a rolling window: a date column or partition key."""
+    days: Annotated[int, Field(ge=1, le=100_000), BeforeValidator(_not_boolean)]
+    """For a rolling window: the number of days, counting the day of as_of."""
 
 
 class ReadConfig(Section):
@@ -117,7 +121,7 @@ class ReadConfig(Section):
     """Numeric columns that are related to the components without shaping them."""
     weights: Name | None = None
     """A column of frequency weights: a row of weight 3 counts as three rows."""
-    missing_values: Annotated[tuple[float | str, ...], BeforeValidator(_as_list)] = ()
+    missing_values: Markers = ()
     """Markers beyond the usual ones. Numbers match by value, so -200 also matches -200.0."""
     filters: tuple[Filter, ...] = ()
     """`[column, operator, value]` triples that a row must all pass."""

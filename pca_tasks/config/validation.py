@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from pca_tasks.config.sections import Section
+from pca_tasks.config.sections import FitConfig, ScoreConfig, Section
 from pca_tasks.errors import ConfigError, listing, suggestion
 
 S = TypeVar("S", bound=Section)
@@ -42,7 +42,7 @@ def _describe(root: type[Section], details: ErrorDetails) -> tuple[str, str]:
         kind = inner
     key = ".".join(path)
     if details["type"] in ("extra_forbidden", "invalid_key"):
-        return key, "unknown key." + _hint(root, kind, path[-1])
+        return key, "unknown key." + _hint(root, kind, path)
     if details["type"] == "missing" and len(path) == len(details["loc"]):
         return "input.path" if key == "input" else key, "required, but not given."
     if details["type"] == "model_type":
@@ -54,7 +54,12 @@ def _describe(root: type[Section], details: ErrorDetails) -> tuple[str, str]:
     return key, f"{message.replace('a valid tuple', 'a list')}{found}."
 
 
-def _hint(root: type[Section], kind: type[Section], name: str) -> str:
+def _hint(root: type[Section], kind: type[Section], path: list[str]) -> str:
+    name = path[-1]
+    if root is FitConfig and _has(ScoreConfig, path):
+        return " It is a setting of scoring jobs, which name a model."
+    if root is ScoreConfig and _has(FitConfig, path):
+        return " It is a setting of fits, and the model has fixed it."
     homes = [
         key for key in root.model_fields if (s := subsection(root, key)) and name in s.model_fields
     ]
@@ -63,3 +68,10 @@ def _hint(root: type[Section], kind: type[Section], name: str) -> str:
     if homes:
         return f" Did you mean '{homes[0]}.{name}'?"
     return f" The keys here are {listing(kind.model_fields, 20)}."
+
+
+def _has(kind: type[Section], path: list[str]) -> bool:
+    if len(path) == 1:
+        return path[0] in kind.model_fields
+    inner = subsection(kind, path[0])
+    return inner is not None and _has(inner, path[1:])

@@ -22,6 +22,12 @@ _PLAIN_TYPES = {
     "timestamp": r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?)?",
     "merge": "<<",
 }
+# Faults that come with pasted text, and are hard to see.
+_PASTED = {
+    rb"(?m)^ *\t": "Indent with spaces, not tabs.",
+    "\N{NO-BREAK SPACE}".encode(): "Replace the no-break space at or above that line with a space.",
+    rb"(?m)^```": "Remove the ``` lines around the settings.",
+}
 
 
 class Written(float):
@@ -66,10 +72,7 @@ def read_yaml(path: str) -> dict[str, Any]:
         settings = _parse(content)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(
-            f"{path}{line}: {error.problem}. Indent with spaces, and put quotes around a value "
-            "that holds any of * { [ : # >."
-        ) from None
+        raise ConfigError(f"{path}{line}: {error.problem}. {_advice(content, error)}") from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(f"{path}: {error.reason}. Save the file as UTF-8 text.") from None
     except ValueError as error:
@@ -77,6 +80,18 @@ def read_yaml(path: str) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise ConfigError(f"{path} holds no settings. The least is `input: {{path: data.csv}}`.")
     return settings
+
+
+def _advice(content: bytes, error: yaml.MarkedYAMLError) -> str:
+    if "repeated" in str(error.problem):
+        return "Give each key once."
+    # The parser may notice a fault one line late.
+    last = error.problem_mark.line if error.problem_mark else 0
+    near = b"\n".join(content.splitlines()[max(last - 1, 0) : last + 1])
+    return next(
+        (advice for pattern, advice in _PASTED.items() if re.search(pattern, near)),
+        "Check the indentation, and put quotes around a value that holds any of * { [ : # >.",
+    )
 
 
 def read_value(text: str) -> Any:
