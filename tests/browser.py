@@ -1,4 +1,4 @@
-"""A headless Chromium page. To use it: `from tests.browser import page  # noqa: F401`."""
+"""A headless Chromium page, as the fixture `page`."""
 
 import shutil
 from pathlib import Path

@@ -4,14 +4,16 @@ import csv
 import math
 import sys
 import warnings
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import ConfigError, listing
 from pca_tasks.model.model import Model
-from pca_tasks.sources.markers import split_markers
+from pca_tasks.sources.markers import marker_rows, split_markers
 
 # Each `+` nests one level deeper, and engines limit the depth: DuckDB and SQLite to 1,000.
 _TERMS_PER_SUM = 32
@@ -21,8 +23,9 @@ _ESTIMATES_HOLES = ("pairwise", "em")
 def to_sql(model: Model, table: str) -> str:
     """A SELECT of the scores, followed by the table's own columns."""
     numbers, words = split_markers(model.missing_values)
+    markers = marker_rows(numbers, [pa.float64()]).ravel().tolist()
     centred = [
-        _centred(_cell(name, model), mean, numbers, fills=model.missing == "mean")
+        _centred(_cell(name, model), mean, markers, fills=model.missing == "mean")
         for name, mean in zip(model.features, model.mean.tolist(), strict=True)
     ]
     scores = []
@@ -55,16 +58,13 @@ def _cell(feature: str, model: Model) -> str:
     return f"CAST(t.{column} AS DOUBLE PRECISION)"
 
 
-def _centred(cell: str, mean: float, markers: tuple[float, ...], fills: bool) -> str:
+def _centred(cell: str, mean: float, markers: list[float], fills: bool) -> str:
     difference = f"{cell} {'+' if mean < 0 else '-'} {_literal(abs(mean))}"
     if not markers and not fills:
         return f"({difference})"
     # SQL has no standard test for NaN, but NaN fails this one however an engine sorts it.
     is_present = f"ABS({cell}) <= {_literal(sys.float_info.max)}"
-    with np.errstate(over="ignore"):
-        # A float32 column holds -999.9 as -999.9000244.
-        stored = {*markers, *np.array(markers, dtype=np.float32).tolist()}
-    if finite := sorted(filter(math.isfinite, stored)):
+    if finite := sorted(filter(math.isfinite, markers)):
         is_present += f" AND {cell} NOT IN ({', '.join(map(_literal, finite))})"
     return f"CASE WHEN {is_present} THEN {difference}{' ELSE 0' if fills else ''} END"
 
@@ -128,6 +128,10 @@ def to_sklearn(model: Model) -> Any:
         steps.append(("rotate", _pca(model.rotation.T, ones, ones / len(ones))))
         if not model.whiten:
             steps.append(("rescale", _scaler(1 / np.linalg.norm(model.loadings, axis=0))))
+    # Frames pass between the steps, or asking for one at the end would warn of unknown names.
+    for (_, step), (_, following) in pairwise(steps):
+        step.set_output(transform="pandas")
+        following.feature_names_in_ = step.get_feature_names_out()
     return Pipeline(steps)
 
 

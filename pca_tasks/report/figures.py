@@ -41,7 +41,7 @@ def leading_features(model: Model, most: int) -> Ints:
 
 def _spectrum(run: Run) -> dict[str, Any]:
     answers, k = run.selection["rules"], run.model.n_components
-    # Far enough to see past every cut, and no further: a long tail would squeeze the elbow.
+    # Far enough to see past every cut, and no further.
     count = min(run.manifest["spectrum"]["rank"], max(30, max([k, *answers.values()]) * 5 // 4))
     eigenvalues = run.table("eigenvalues").slice(0, count).to_pydict()
     errors = run.table("reconstruction").slice(0, count).to_pydict()

@@ -49,7 +49,9 @@ def minute(moment: str) -> str:
 
 
 def kmo_grade(kmo: float) -> str:
-    return next((grade for least, grade in _KMO_GRADES.items() if kmo >= least), "unacceptable")
+    """The grade of the figure as it is printed."""
+    grades = (grade for least, grade in _KMO_GRADES.items() if round(kmo, 2) >= least)
+    return next(grades, "unacceptable")
 
 
 FILTERS: dict[str, Callable[..., str]] = {

@@ -62,7 +62,7 @@ function pointTraces(groups, columns, faint = false) {
     marker: {
       size,
       color,
-      opacity: (count > 500 ? 0.6 : 0.85) * (faint ? 0.6 : 1),
+      opacity: (count > 500 ? 0.6 : 0.85) * (faint ? (count > 500 ? 0.35 : 0.6) : 1),
       symbol: rows.map((at) => (POINTS.extreme[at] ? "diamond-open" : "circle")),
       ...(isScale && {
         color: rows.map((at) => Number(POINTS.color[at])),
@@ -136,7 +136,7 @@ function scores(element) {
 
 function scores3d(element) {
   const [x, y, z] = ["x", "y", "z"].map(chosen);
-  const wall = (at) => ({ title: { text: DATA.components[at] }, gridcolor: "#dde3ea", showspikes: false, nticks: 6 });
+  const wall = (at) => ({ title: { text: DATA.components[at] }, gridcolor: "#dde3ea", zerolinecolor: GREY, showspikes: false, nticks: 6 });
   // In a scene, z points up.
   const traces = pointTraces(colorGroups(shownRows()), { x: scoresOn(x), y: scoresOn(z), z: scoresOn(y) });
   const camera = { eye: { x: 1.0, y: -1.75, z: 0.7 }, center: { x: 0, y: 0, z: -0.15 } };

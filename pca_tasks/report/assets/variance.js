@@ -3,7 +3,9 @@
 const MOST_BARS = 80;
 
 function scree(element) {
-  const { shares, eigenvalues, kept } = DATA.spectrum;
+  const { eigenvalues, kept } = DATA.spectrum;
+  // A long tail would squeeze the elbow. The cumulative plot reaches the later cuts.
+  const shares = DATA.spectrum.shares.slice(0, Math.max(30, 2 * kept));
   const trace = {
     x: shares.map((_, at) => at + 1),
     y: shares,
@@ -14,7 +16,7 @@ function scree(element) {
   };
   const form = shares.length <= MOST_BARS ? { type: "bar" } : { mode: "lines+markers", line: { color: GREY, width: 1 } };
   const yaxis = axis("Share of the variance", { tickformat: ".1~%", rangemode: "tozero" });
-  return draw(element, [{ ...trace, ...form }], { xaxis: countAxis("Component"), yaxis, ...cuts(element) });
+  return draw(element, [{ ...trace, ...form }], { xaxis: countAxis("Component", shares.length), yaxis, ...cuts(element, shares.length) });
 }
 
 function cumulative(element) {
@@ -44,29 +46,28 @@ function cumulative(element) {
     arrowwidth: 1,
   };
   return draw(element, [trace], {
-    xaxis: countAxis("Components kept"),
+    xaxis: countAxis("Components kept", totals.length),
     yaxis: axis("Variance explained", { tickformat: ".0%", range: [0, 1.05] }),
-    shapes: cuts(element).shapes,
+    shapes: cuts(element, totals.length).shapes,
     annotations: [note],
   });
 }
 
-function countAxis(title) {
-  const count = DATA.spectrum.shares.length;
+function countAxis(title, count) {
   const room = Math.max(0.6, count / 60);
   return axis(title, { range: [1 - room, count + room], dtick: count <= 15 ? 1 : undefined, showgrid: false, zeroline: false });
 }
 
 // One line for each answer, named by the rules that gave it.
-function cuts(element) {
-  const { rules, shares } = DATA.spectrum;
+function cuts(element, count) {
+  const rules = DATA.spectrum.rules.filter((rule) => rule.k <= count);
   const answers = [...new Set(rules.map((rule) => rule.k))].sort((a, b) => a - b);
   const shapes = answers.map((k) => ({
     type: "line", x0: k + 0.5, x1: k + 0.5, yref: "paper", y0: 0, y1: 1,
     line: { color: RUST, width: 1, dash: "dot" },
   }));
   // Lines too close for a label each share one.
-  const nearest = (16 * shares.length) / (element.clientWidth - MARGIN.l - MARGIN.r);
+  const nearest = (16 * count) / (element.clientWidth - MARGIN.l - MARGIN.r);
   const groups = [];
   for (const k of answers) {
     if (!groups.length || k - groups.at(-1).k >= nearest) groups.push({ members: [] });
@@ -75,7 +76,7 @@ function cuts(element) {
   }
   const annotations = groups.map(({ k, members }) => ({
     x: k + 0.5,
-    xanchor: k < shares.length ? "left" : "right",
+    xanchor: k < count ? "left" : "right",
     yref: "paper",
     y: 1,
     yanchor: "top",
@@ -83,7 +84,7 @@ function cuts(element) {
     showarrow: false,
     font: { color: RUST, size: 11 },
     bgcolor: "rgba(255, 255, 255, 0.8)",
-    text: members.length > 2 ? `${members.length} rules` : members.map((rule) => rule.name).join(", "),
+    text: members.length > 1 ? `${members.length} rules` : members[0].name,
     hovertext: members.map((rule) => `${rule.name}: ${rule.k}`).join("<br>"),
   }));
   return { shapes, annotations };

@@ -1,0 +1,106 @@
+"""What the page says, read without a browser."""
+
+import html
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import pca_tasks
+from pca_tasks.report import render
+from pca_tasks.report.wording import kmo_grade, percent
+from tests.support import fit, low_rank, reference
+
+
+def words(run):
+    body = render(run).decode().partition("<body>")[2].partition("<script")[0]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
+
+
+def plotted(run):
+    return json.loads(re.search(b'id="data">(.*?)</script>', render(run), re.DOTALL)[1])
+
+
+def test_the_answer_comes_first(tmp_path):
+    answer = words(fit(reference("iris")[0], tmp_path)).partition("How many components")[0]
+    assert "2 components explain 95.8% of the variance in 4 features" in answer
+    assert "PC1 73.0% Petal.Length +0.99 Petal.Width +0.96 Sepal.Length +0.89" in answer
+    assert "Left out: 'Species' (text)." in answer
+
+
+def test_many_rows_are_sampled_and_the_extreme_one_is_shown(tmp_path):
+    frame = low_rank(20_000)
+    frame.loc[12_345] *= 30
+    run = fit(frame, tmp_path, k=3, report__enabled=True, project__diagnostics=True)
+    assert "seeded random sample of 2,000 of the 20,000 rows, plus" in words(run)
+    points = plotted(run)["points"]
+    assert 12_346 in points["row"]
+    assert len(points["row"]) <= 2100
+    expected = run.scores["PC2"].to_numpy()[np.array(points["row"]) - 1]
+    np.testing.assert_allclose(points["PC2"], expected, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("method", "told"),
+    [
+        ("drop", "Their rows were dropped."),
+        ("mean", "Each was filled with its feature's mean."),
+        ("pairwise", "both features. The matrix needed no repair. An incomplete row"),
+        ("em", "Gaussian EM converged in"),
+    ],
+)
+def test_it_shows_what_was_missing_where(method, told, tmp_path):
+    frame = low_rank(noise=1)
+    frame.loc[:2, "x1"] = frame.loc[10:15, "x4"] = np.nan
+    text = words(fit(frame, tmp_path, missing__method=method))
+    assert "9 cells in 2 features." in text
+    assert "x4 6 3.0% x1 3 1.5%" in text
+    assert told in text
+
+
+def test_a_refit_is_compared_with_its_reference(tmp_path):
+    first = fit(low_rank(), tmp_path, k=2)
+    text = words(fit(low_rank(), tmp_path, k=2))
+    assert first.manifest["run"] in text
+    assert "Congruence 1.000 1.000 Best match PC1 PC2" in text
+
+
+def test_scoring_gives_the_verdict_and_the_features(tmp_path):
+    frame = low_rank(2000)
+    model, batch = fit(frame[:1000], tmp_path / "fit", k=3), frame[1000:]
+
+    def scored(rows):
+        return words(pca_tasks.score(rows, model=model, output=tmp_path / "scored"))
+
+    assert "The batch is stable" in scored(batch)
+    assert "The batch is too small to judge" in scored(batch[:5])
+    assert "no row has scores" in scored(batch[:5] * np.nan)
+    drifted = scored(batch.assign(x3=batch.x3 + 2 * batch.x3.std()))
+    assert "The batch has drifted" in drifted
+    assert "Missing x3 mean" in drifted
+    assert "1% expected" in drifted
+
+
+def test_a_wide_table_is_cut_to_its_leading_features(tmp_path):
+    run = fit(low_rank(30, 2500), tmp_path, k=3, decompose__solver="gram")
+    assert "30 of the 2,500 features" in words(run)
+    assert "needs the correlation matrix" in words(run)
+    assert len(plotted(run)["features"]["names"]) == 2000
+
+
+def test_rounding_never_misleads():
+    assert list(map(percent, [0, 1e-5, 0.9999, 1])) == ["0.0%", "<0.1%", ">99.9%", "100.0%"]
+    assert kmo_grade(0.599) == kmo_grade(0.6) != kmo_grade(0.59)
+
+
+def test_rendering_imports_neither_pandas_nor_plotly(tmp_path):
+    fit(low_rank(), tmp_path, report__enabled=True)
+    script = (
+        "import sys, pca_tasks, pca_tasks.report as report;"
+        "report.render(pca_tasks.load_run(sys.argv[1]));"
+        "print({'pandas', 'plotly'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "set()\n"
