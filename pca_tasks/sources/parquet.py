@@ -29,11 +29,11 @@ from pca_tasks.sources.typed import (
 )
 
 PIECE_BYTES = 32 << 20
-# A column being decoded holds a dictionary and two pages, so only this many stream at once.
+# Decoding a column at a time stays in the cache, but holds the whole row group: up to this size.
+HELD_BYTES = 256 << 20
+# Larger groups stream, each column holding a dictionary and two pages. Wider ones go by the disk.
 STREAMED_COLUMNS = 128
 _DECODER_BYTES = 3 << 20
-# Wider row groups are decoded a few columns at a time: into memory up to this size, else to disk.
-HELD_BYTES = 256 << 20
 _SUFFIX = re.compile(r"\.(parquet|parq|pq|pqt)(\.(gz|gzip|snappy|zst|zstd|lz4|br|brotli))?$")
 
 
@@ -203,12 +203,9 @@ class _Piece:
     def read(self, request: Request) -> Iterator[Batch]:
         start = self.first_row
         with self.source.reader() as reader:
-            is_narrow = len(request.numbers) <= STREAMED_COLUMNS
-            for groups in [self.groups] if is_narrow else [[group] for group in self.groups]:
-                run = _Run(self, reader, groups, start, request)
-                for numbers, verbatim in run.narrow() if is_narrow else run.wide():
-                    yield Batch(numbers, verbatim, self.locator(start))
-                    start += len(numbers)
+            for numbers, verbatim in _Run(self, reader, request).batches():
+                yield Batch(numbers, verbatim, self.locator(start))
+                start += len(numbers)
 
     def locator(self, start: int) -> Callable[[int], str]:
         return lambda row: f"{self.source.file}, row {start + row + 1}"
@@ -216,19 +213,27 @@ class _Piece:
 
 @dataclass(frozen=True)
 class _Run:
-    """Row groups of an open file that are decoded together."""
+    """One read of a piece."""
 
     piece: _Piece
     reader: pq.ParquetReader
-    groups: list[int]
-    start: int
     request: Request
 
     @property
     def n_rows(self) -> int:
-        return sum(self.reader.metadata.row_group(group).num_rows for group in self.groups)
+        return len(self.piece.index)
 
-    def narrow(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
+    def batches(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
+        n_columns = len(self.request.numbers)
+        if n_columns > STREAMED_COLUMNS:
+            return self._by_columns()
+        # Lists gain nothing from being held, and a remote piece is best fetched all at once.
+        is_plain = self.piece.layout.width(self.request.numbers) == n_columns
+        is_leaner = 8 * self.n_rows < _DECODER_BYTES and 8 * self.n_rows * n_columns <= HELD_BYTES
+        is_held = is_plain and is_leaner and not self.piece.source.file.is_remote
+        return self._by_columns() if is_held else self._by_rows()
+
+    def _by_rows(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
         numbers, verbatim = self.request.numbers, self.request.verbatim
         rows = block_rows(self.piece.layout.width(numbers)) * (4 if len(numbers) > 16 else 1)
         others = [at for at in verbatim if at not in numbers]
@@ -237,7 +242,7 @@ class _Run:
             matrix = self._numbers(batch.select(range(len(numbers))), numbers, index * rows)
             yield matrix, batch.select(places).columns
 
-    def wide(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
+    def _by_columns(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
         """Decode a few columns at a time from top to bottom, and hand back whole rows."""
         width, verbatim = self.piece.layout.width(self.request.numbers), self.request.verbatim
         fits = 8 * width * self.n_rows <= HELD_BYTES
@@ -249,6 +254,8 @@ class _Run:
     def _held(self, width: int) -> Floats:
         held = np.empty((self.n_rows, width), order="F")
         for at, _, matrix in self._stripes(max(2**17 // len(held), 1), len(held)):
+            if matrix.shape == held.shape:
+                return matrix
             held[:, at : at + matrix.shape[1]] = matrix
         return held
 
@@ -276,19 +283,18 @@ class _Run:
 
     def _numbers(self, batch: pa.RecordBatch, positions: Sequence[int], offset: int) -> Floats:
         columns = [self.piece.layout.columns[at] for at in positions]
-        locate = self.piece.locator(self.start + offset)
+        locate = self.piece.locator(self.piece.first_row + offset)
         return to_numbers(batch, columns, locate, self.request.missing)
 
     def _decode(self, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         piece, layout, n_rows, done = self.piece, self.piece.layout, self.n_rows, 0
-        index = piece.index[self.start - piece.first_row :]
         leaves = layout.leaves([at for at in positions if at < layout.n_stored])
-        batches = self.reader.iter_batches(rows, self.groups, leaves, self.request.threads)
+        batches = self.reader.iter_batches(rows, piece.groups, leaves, self.request.threads)
         for batch in _evened(batches, rows):
             if len(batch) != min(rows, n_rows - done):
                 break
             if layout.n_stored in positions:
-                values = from_range(index[done : done + len(batch)])
+                values = from_range(piece.index[done : done + len(batch)])
                 batch = batch.add_column(positions.index(layout.n_stored), "index", values)
             done += len(batch)
             yield batch

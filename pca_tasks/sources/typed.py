@@ -80,7 +80,7 @@ def to_numbers(
     missing: Sequence[str],
 ) -> Floats:
     if set(batch.schema.types) in _FLOATS and not any(column.width for column in columns):
-        return to_matrix(batch)
+        return _floats(batch.column(0)) if len(columns) == 1 else to_matrix(batch)
     blocks = [
         _lists(array, column, locate) if column.width else _scalars(array, column, locate, missing)
         for array, column in zip(batch.columns, columns, strict=True)
@@ -131,7 +131,17 @@ def _scalars(
         array = array.cast(pa.string())
     if array.type not in (pa.float64(), pa.float32()):
         array = array.cast(pa.float64(), safe=False)
-    return to_matrix(pa.RecordBatch.from_arrays([array], names=["numbers"]))
+    return _floats(array)
+
+
+def _floats(array: pa.Array) -> Floats:
+    """One column of floats, with no copy where Arrow's own memory will do."""
+    if array.null_count or not len(array):
+        return to_matrix(pa.RecordBatch.from_arrays([array], names=["numbers"]))
+    dtype = np.dtype(f"f{array.type.byte_width}")
+    cells = memoryview(array.buffers()[1]).toreadonly()
+    view = np.frombuffer(cells, dtype, len(array), array.offset * dtype.itemsize)
+    return view.astype(np.float64, copy=False)[:, None]
 
 
 def _wrong_type(array: pa.Array, column: Column, locate: Callable[[int], str]) -> InputError:
