@@ -19,6 +19,7 @@ _templates = Environment(
     autoescape=True,
     undefined=StrictUndefined,
     lstrip_blocks=True,
+    optimized=False,  # a process renders once, so folding constants costs more than it saves
 )
 _templates.filters.update(wording.FILTERS)
 
