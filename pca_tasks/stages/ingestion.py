@@ -49,7 +49,8 @@ def ingest(
             raise InputError(f"No partition of {name} passes input.filters and input.window.")
         tables = list(zip(files, _inspect(files, settings), strict=True))
     dataset = plan(name, tables, notes, tests, carry, settings, compute, model)
-    listener().note(f"Found {len(dataset.features):,} features in {name}.")
+    count = len(dataset.features)
+    listener().note(f"Found {count:,} feature{'s' * (count != 1)} in {name}.")
     return dataset
 
 
@@ -68,7 +69,8 @@ def _is_table(file: File) -> bool:
 
 
 def _inspect(files: Sequence[File], settings: ReadConfig) -> list[Table]:
-    inspect_parquet, words = parquet.Inspector(), split_markers(settings.missing_values)[1]
+    inspect_parquet = parquet.Inspector()
+    inspect_text = text.Inspector(settings.csv, split_markers(settings.missing_values)[1])
 
     def inspect(file: File) -> Table:
         if not file.size:
@@ -76,6 +78,6 @@ def _inspect(files: Sequence[File], settings: ReadConfig) -> list[Table]:
         with explained("read", str(file)):
             if not text.is_text(file.location) and parquet.is_parquet(file, named=True):
                 return inspect_parquet(file)
-            return text.inspect(file, settings.csv, words)
+            return inspect_text(file)
 
     return for_each(files, inspect)

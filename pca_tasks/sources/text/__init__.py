@@ -5,6 +5,7 @@ from the `source` and hands them to the `decoder`, which calls the `parser`.
 """
 
 from pca_tasks.sources.text.inspection import inspect
+from pca_tasks.sources.text.siblings import Inspector
 from pca_tasks.sources.text.source import is_text
 
-__all__ = ["inspect", "is_text"]
+__all__ = ["Inspector", "inspect", "is_text"]

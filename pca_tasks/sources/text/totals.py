@@ -68,6 +68,15 @@ def find_totals(decoder: Decoder, head: Sample, first: int, tail: Sample) -> int
     return None
 
 
+def may_have(rows: Sample, values: Floats) -> bool:
+    """Whether a whole table, with these numbers, gives any sign of a first or last totals row."""
+    if last_summary(rows) != (len(rows) - 1, False) or any(map(TOTAL_LABEL.match, rows.fields(0))):
+        return True
+    tally = Tally(min(values.shape[1], MOST_SUMS))
+    tally.add(values[:, :MOST_SUMS])
+    return tally.adds_up(labelled=False)
+
+
 def last_summary(rows: Sample, first: int = 0) -> tuple[int, bool]:
     """The row that would hold totals, and whether it says so. Means or notes may follow it."""
     found = len(rows) - 1, False

@@ -14,7 +14,7 @@ from pca_tasks.sources.text.detection.sample import Sample
 from pca_tasks.sources.text.source import Source
 
 _MOST_COLUMNS = 200  # enough to tell names from data
-_YEAR = re.compile(r"(?:1[5-9]|2[01])[0-9]{2}")
+YEAR = re.compile(r"(?:1[5-9]|2[01])[0-9]{2}")
 
 
 @dataclass(frozen=True)
@@ -154,9 +154,9 @@ class HeaderSearch:
 
     def _are_years(self, numbers: list[str]) -> bool:
         """Whether these look like years, above columns that mostly hold something else."""
-        if not numbers or not all(map(_YEAR.fullmatch, numbers)):
+        if not numbers or not all(map(YEAR.fullmatch, numbers)):
             return False
-        alike = sum(bool(_YEAR.fullmatch(cell)) for cells in self.below for cell in cells)
+        alike = sum(bool(YEAR.fullmatch(cell)) for cells in self.below for cell in cells)
         return 2 * alike < len(self.below) * len(numbers)
 
     def _alone_in_size(self, row: int) -> bool:
