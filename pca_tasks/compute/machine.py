@@ -14,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 from pca_tasks.config import ComputeConfig
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# For fewer features, BLAS's threads mostly spin, and take cores from the decoders.
+_THREADED_FROM = 256
 
 _lock = threading.Lock()
 _limits: list[int] = []
@@ -43,8 +45,9 @@ def _blas() -> Any:
 
 
 @contextmanager
-def blas_threads(count: int) -> Iterator[None]:
+def blas_threads(count: int, n_features: int = _THREADED_FROM) -> Iterator[None]:
     """Limit BLAS. The limit is process-wide, so jobs that overlap share the lowest one."""
+    count = count if n_features >= _THREADED_FROM else 1
     with _lock:
         _limits.append(count)
         undo = _blas().limit(limits=min(_limits))

@@ -131,8 +131,9 @@ class Pass:
     def _on_threads(self, key: str, finished: Callable[..., None]) -> Any:
         stop, busy = threading.Event(), min(self._threads, len(self._reads))
         graph = self._graph(stop, idle_cores=busy < self._threads)
+        blas = blas_threads(self._threads // busy, len(self._dataset.features))
         # A pool of our own can be waited for, so that nothing still writes after a failure.
-        with blas_threads(self._threads // busy), ThreadPoolExecutor(self._threads) as pool:
+        with blas, ThreadPoolExecutor(self._threads) as pool:
             try:
                 callbacks = [(None, None, None, finished, None)]
                 return dask.threaded.get(graph, key, pool=pool, callbacks=callbacks)

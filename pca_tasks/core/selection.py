@@ -29,11 +29,17 @@ class _NoAnswer(Exception):
 
 
 def choose(
-    spectrum: Spectrum, n_samples: float, settings: SelectConfig, *, scaled: bool
+    spectrum: Spectrum,
+    n_samples: float,
+    settings: SelectConfig,
+    *,
+    scaled: bool,
+    compare: bool = True,
 ) -> Selection:
+    """Without `compare`, only the settings' own rule is tried."""
     _check_rank(spectrum, settings)
     rules, skipped = {}, {}
-    for rule in (*_LEADING_RULES, *_WHOLE_RULES):
+    for rule in (*_LEADING_RULES, *_WHOLE_RULES) if compare else [settings.rule]:
         try:
             rules[rule] = _answer(rule, spectrum, n_samples, settings, scaled)
         except _NoAnswer as reason:

@@ -7,7 +7,6 @@ from operator import add
 
 import numpy as np
 
-from pca_tasks.compute.machine import blas_threads
 from pca_tasks.compute.passes import Rows
 from pca_tasks.config import SelectConfig
 from pca_tasks.core.alignment import follow
@@ -92,7 +91,7 @@ def _solve(covariance: Covariance, select: SelectConfig) -> Spectrum:
         return solve_exact(matrix, max_rank, select.k)
     check_solver_suits_rule(source.budget.solver, select)
     cells = _Cells(source.usage, profile.mean, statistics.std, statistics.scale)
-    with blas_threads(source.budget.threads):
+    with profile.blas():
         if matrix is not None:
             return solve_exact(matrix, max_rank, select.k)
         if source.budget.solver == "gram":

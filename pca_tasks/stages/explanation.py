@@ -25,7 +25,8 @@ def explain(
     if correlation is None:
         adequacy = {"kmo": None, "bartlett": None, "note": f"Left out: {_NO_MATRIX}."}
     else:
-        adequacy = diagnostics.adequacy(correlation, model.n_samples)
+        with decomposition.statistics.profile.blas():
+            adequacy = diagnostics.adequacy(correlation, model.n_samples)
     kmo = np.array(adequacy.pop("kmo_per_feature", None) or [np.nan] * len(features))
     tables: dict[str, Columns] = {
         "variable_correlations": labelled(features, names, variables.correlations),

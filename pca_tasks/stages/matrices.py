@@ -78,7 +78,8 @@ def covariance(
             run.omit(reason, "covariance.parquet", "correlation.parquet")
         return Covariance(statistics, None, None)
     if isinstance(products, PairMoments):
-        matrix, correlation = _pairwise(products, statistics, run)
+        with summary.profile.blas():
+            matrix, correlation = _pairwise(products, statistics, run)
     else:
         matrix = products / statistics.divisor
         correlation = np.clip(correlation_form(matrix)[0], -1, 1)

@@ -36,7 +36,8 @@ def select(
     """Choose how many components to keep, and make the model. It follows `reference`'s signs."""
     spectrum, statistics = decomposition.spectrum, decomposition.statistics
     profile, scaled = statistics.profile, statistics.settings.scale
-    selection = choose(spectrum, profile.n_samples, settings, scaled=scaled)
+    with profile.blas():
+        selection = choose(spectrum, profile.n_samples, settings, scaled=scaled, compare=bool(run))
     k = selection.n_components
     if k > len(spectrum.components):
         raise ConfigError(
@@ -73,7 +74,8 @@ def select(
     if run:
         run.save_document("selection", asdict(selection))
         run.save_table("loadings", labelled(model.features, model.component_names, model.loadings))
-        run.save_model(model)
+        with profile.blas():  # saving fits the alarm limits
+            run.save_model(model)
         if reference:
             run.record(alignment=(run.manifest.get("alignment") or {}) | asdict(comparison))
     return model

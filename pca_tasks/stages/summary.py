@@ -1,5 +1,6 @@
 """The summarize stage: one read of the rows, and more only for EM."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from pca_tasks.compute.budget import Budget, fit_budget
+from pca_tasks.compute.machine import blas_threads
 from pca_tasks.compute.passes import Pass, Rows
 from pca_tasks.config import MissingConfig
 from pca_tasks.config.sections import MissingMethod, Solver
@@ -58,6 +60,12 @@ class Profile:
     # These two are None for a restored run.
     sample: tuple[Floats, Floats | None] | None  # some of the used rows, and their weights
     source: Source | None
+
+    def blas(self) -> AbstractContextManager[None]:
+        """The job's share of the cores, for work on these features outside a pass."""
+        if self.source is None:
+            return nullcontext()
+        return blas_threads(self.source.budget.threads, len(self.features))
 
 
 @dataclass(frozen=True, eq=False)
