@@ -241,11 +241,19 @@ class GateConfig(Section):
     """`fail` saves the run, leaves `latest` alone and exits with status 3."""
 
 
+def _not_gated(value: Any) -> Any:
+    if value == "fail":
+        raise ValueError("only scoring jobs, which name a model, have a drift gate")
+    return value
+
+
 class MonitorConfig(Section):
     """Alarm limits, which are fixed at fitting and stored in the model."""
 
     alpha: float = Field(0.01, gt=0, lt=0.5)
     """The share of healthy rows that each alarm flags."""
+    on_drift: Annotated[Literal["warn"], BeforeValidator(_not_gated)] = "warn"
+    """A fit only warns when its components change. Scoring jobs can also `fail`."""
 
 
 class OutputConfig(Section):
