@@ -68,9 +68,6 @@ def test_a_run_from_the_form(server, page, tmp_path):
         for name in AWKWARD:
             expect(page.locator("body")).to_contain_text(name, timeout=30_000)
         page.screenshot(path=tmp_path / f"{key}.png")
-    page.goto(f"{server.address}/runs/flow-run/{flow_run['id']}?tab=Artifacts")
-    page.wait_for_timeout(4000)
-    page.screenshot(path=tmp_path / "run.png", full_page=True)
     page.goto(f"{server.address}/artifacts/artifact/{ids['form-scree']}")
     expect(page.locator("img[src^='data:image/svg']").last).to_have_js_property(
         "naturalWidth", 640, timeout=30_000
