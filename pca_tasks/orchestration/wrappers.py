@@ -5,9 +5,9 @@ from dataclasses import is_dataclass
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from prefect import Flow, Task
+from prefect import Flow, State, Task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Failed, State
+from prefect.states import Failed
 from prefect.utilities.annotations import opaque
 
 from pca_tasks.errors import PcaError, TransientError, redact
