@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,9 +14,9 @@ from dask.task_spec import Task, TaskRef
 from pca_tasks.batching import pack
 from pca_tasks.compute.cluster import client_for
 from pca_tasks.compute.machine import blas_threads
+from pca_tasks.compute.rows import Rows
 from pca_tasks.errors import InputError
 from pca_tasks.progress import listener
-from pca_tasks.sources.blocks import Block
 from pca_tasks.sources.dataset import Dataset, Part
 from pca_tasks.sources.frames import PendingPiece
 
@@ -27,25 +27,6 @@ TASK_BYTES = 32 << 20
 _TASKS_WANTED = 8
 _LEAST_TASK_BYTES = 2 << 20
 _PART_OVERHEAD = 128 << 10  # opening a file costs about as much as decoding this
-
-
-class Stopped(Exception):
-    """Ends a task whose pass has failed or been cancelled."""
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The consecutive parts that one task reads."""
-
-    parts: Sequence[Part]
-    stop: threading.Event | None = None
-
-    def blocks(self, carry: bool = False) -> Iterator[tuple[Part, Block]]:
-        for part in self.parts:
-            for block in part.blocks(carry):
-                if self.stop and self.stop.is_set():
-                    raise Stopped
-                yield part, block
 
 
 @dataclass(frozen=True)

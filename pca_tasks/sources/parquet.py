@@ -34,6 +34,8 @@ HELD_BYTES = 256 << 20
 # Larger groups stream, each column holding a dictionary and two pages. Wider ones go by the disk.
 STREAMED_COLUMNS = 128
 _DECODER_BYTES = 3 << 20
+_TINY_BYTES = 256 << 10
+_STRIPE_COLUMNS = 48  # more decoders at once leave the cache
 _SUFFIX = re.compile(r"\.(parquet|parq|pq|pqt)(\.(gz|gzip|snappy|zst|zstd|lz4|br|brotli))?$")
 
 
@@ -74,17 +76,22 @@ class _Source:
     file: File
     reading: str  # unique to one inspection, so that a cached footer is never another version's
 
+    @property
+    def is_tiny(self) -> bool:
+        """Whether one read of it all is quicker than seeking, or than spilling."""
+        return self.file.size < _TINY_BYTES and not self.file.is_remote
+
     @contextmanager
     def reader(self) -> Iterator[pq.ParquetReader]:
         try:
             with self.file.open() as stream:
                 reader = pq.ParquetReader()
                 reader.open(
-                    stream,
-                    metadata=_footer(self),
+                    pa.BufferReader(stream.read_buffer()) if self.is_tiny else stream,
+                    metadata=None if self.is_tiny else _footer(self),
                     # Remote reads are gathered into few requests; local ones go page by page.
                     pre_buffer=self.file.is_remote,
-                    buffer_size=0 if self.file.is_remote else 1 << 16,
+                    buffer_size=0 if self.file.is_remote or self.is_tiny else 1 << 16,
                     page_checksum_verification=True,
                 )
                 yield reader
@@ -135,7 +142,7 @@ class Inspector:
             starts[-1],
             "Parquet",
             # Short column chunks cost more to set up than to decode.
-            slow=file.is_remote or tallest < 8192,
+            slow=file.is_remote or (tallest < 8192 and not source.is_tiny),
             decoder_memory=min(2 * tallest * row_bytes, STREAMED_COLUMNS * _DECODER_BYTES),
             bounds=partial(_bounds, source, layout),
         )
@@ -253,7 +260,8 @@ class _Run:
 
     def _held(self, width: int) -> Floats:
         held = np.empty((self.n_rows, width), order="F")
-        for at, _, matrix in self._stripes(max(2**17 // len(held), 1), len(held)):
+        step = min(max(2**17 // len(held), 1), _STRIPE_COLUMNS)
+        for at, _, matrix in self._stripes(step, len(held)):
             if matrix.shape == held.shape:
                 return matrix
             held[:, at : at + matrix.shape[1]] = matrix

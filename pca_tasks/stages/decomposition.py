@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from pca_tasks.compute.passes import Rows
+from pca_tasks.compute.rows import Rows
 from pca_tasks.config import SelectConfig
 from pca_tasks.core.alignment import follow
 from pca_tasks.core.arrays import Floats

@@ -53,7 +53,7 @@ class Finder:
         samplers = {} if tags is None else {name: Sampler(size) for name, size in sizes.items()}
         return cls(scorer, watches_drift, tags or {}, samplers)
 
-    def examine(self, scored: Scored, random: np.random.Generator) -> Findings:
+    def examine(self, scored: Scored, chance: Floats) -> Findings:
         block, model = scored.block, self.scorer.model
         n_rows = len(scored.scores)
         usable = np.ones(n_rows, dtype=bool) if scored.usable is None else scored.usable
@@ -71,7 +71,7 @@ class Finder:
         if block.roles.supplementary:
             together = np.hstack([block.supplementary, scored.scores])
             supplementary = PairMoments.of(together, block.weights)
-        points = self._points(scored, random) if self.samplers else {}
+        points = self._points(scored, chance) if self.samplers else {}
         n_scored = int(np.count_nonzero(usable))
         return Findings(n_rows, n_scored, weights, observation, supplementary, points)
 
@@ -90,10 +90,9 @@ class Finder:
             },
         )
 
-    def _points(self, scored: Scored, random: np.random.Generator) -> dict[str, Sample]:
-        chance = random.random(len(scored.scores))
+    def _points(self, scored: Scored, chance: Floats) -> dict[str, Sample]:
         if scored.usable is not None:
-            chance[~scored.usable] = np.nan
+            chance = np.where(scored.usable, chance, np.nan)
         # T2 follows from the scores. SPE would cost another sweep, so it takes diagnostics.
         with np.errstate(over="ignore"):
             t2 = np.einsum("ij,ij,j->i", scored.scores, scored.scores, self._precisions)

@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 from dask.delayed import delayed
 
-from pca_tasks.compute.passes import Pass, Rows, pending, read
+from pca_tasks.compute.passes import Pass, pending, read
+from pca_tasks.compute.rows import Rows
 from pca_tasks.sources.dataset import Dataset
 from pca_tasks.sources.frames import Frame
 from pca_tasks.stages.scorer import Scorer
@@ -27,8 +28,8 @@ def lazy_scores(dataset: Dataset, scorer: Scorer) -> Frame:
 
 
 def _scores(scorer: Scorer, rows: Rows) -> Frame:
-    batches = [scorer.scores_batch(scorer.score(block)) for _, block in rows.blocks(carry=True)]
-    return _to_pandas(pa.Table.from_batches(batches, scorer.scores_schema))
+    tables = [scorer.scores_table(scorer.score(block)) for block, _ in rows.blocks(carry=True)]
+    return _to_pandas(pa.concat_tables(tables or [scorer.scores_schema.empty_table()]))
 
 
 def _to_pandas(table: pa.Table) -> Frame:

@@ -1,7 +1,6 @@
 """The project stage: one more read, which writes the scores."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.compute.budget import scoring_budget
-from pca_tasks.compute.passes import Pass, Rows
+from pca_tasks.compute.passes import Pass
+from pca_tasks.compute.rows import Rows
 from pca_tasks.config import ReportConfig, ScoresConfig
 from pca_tasks.errors import InputError, listing
 from pca_tasks.model import Model
@@ -22,10 +22,8 @@ from pca_tasks.stages.stage import stage
 from pca_tasks.stages.summary import Summary
 from pca_tasks.stages.usage import Usage
 from pca_tasks.store.run import part_name
-from pca_tasks.store.tables import labelled, parquet_writer
+from pca_tasks.store.tables import labelled, table_writer
 from pca_tasks.store.writer import RunWriter
-
-_ROW_GROUP_BYTES = 16 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,49 +109,19 @@ def _tags(dataset: Dataset, report: ReportConfig) -> dict[str, int] | None:
 
 
 def _write(finder: Finder, folders: dict[str, str], index: int, rows: Rows) -> Findings:
-    scorer, findings, current = finder.scorer, Findings(), None
+    scorer, findings = finder.scorer, Findings()
     with ExitStack() as stack:
-        outputs = [
-            (
-                stack.enter_context(
-                    _part(f"{folder}/{part_name(index)}", getattr(scorer, f"{name}_schema"))
-                ),
-                getattr(scorer, f"{name}_batch"),
-            )
-            for name, folder in folders.items()
-        ]
-        for part, block in rows.blocks(carry=True):
-            if part is not current:
-                current, random = part, np.random.default_rng(part.seed)
+        outputs = []
+        for name, folder in folders.items():
+            schema, table_of = scorer.layout(name)
+            writer = table_writer(f"{folder}/{part_name(index)}", schema)
+            outputs.append((stack.enter_context(writer), table_of))
+        for block, lots in rows.blocks(carry=True):
             scored = scorer.score(block)
-            for write, batch_of in outputs:
-                write(batch_of(scored))
-            findings = finder.merge(findings, finder.examine(scored, random))
+            for write, table_of in outputs:
+                write(table_of(scored))
+            findings = finder.merge(findings, finder.examine(scored, lots.chance))
     return findings
-
-
-@contextmanager
-def _part(location: str, schema: pa.Schema) -> Iterator[Callable[[pa.RecordBatch], None]]:
-    """Gather small batches into row groups. Writing a part again replaces it whole."""
-    pending: list[pa.RecordBatch] = []
-    size = 0
-
-    def flush() -> None:
-        nonlocal size
-        if pending:
-            writer.write_table(pa.Table.from_batches(pending))
-        pending.clear()
-        size = 0
-
-    def write(batch: pa.RecordBatch) -> None:
-        nonlocal size
-        pending.append(batch)
-        if (size := size + 8 * batch.num_rows * batch.num_columns) >= _ROW_GROUP_BYTES:
-            flush()
-
-    with parquet_writer(location, schema) as writer:
-        yield write
-        flush()
 
 
 def _save(findings: Findings, dataset: Dataset, model: Model, run: RunWriter) -> None:

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from pca_tasks.batching import pack
-from pca_tasks.compute.passes import Node, Pass, Rows
+from pca_tasks.compute.passes import Node, Pass
+from pca_tasks.compute.rows import Rows
 from pca_tasks.config.sections import MissingMethod
 from pca_tasks.core.arrays import Ints
 from pca_tasks.core.sample import Columns, Sample, Sampler
@@ -45,12 +46,9 @@ class _Scanner:
 
     def scan(self, keys: dict[int, int], rows: Rows) -> Scan:
         """`keys` maps the seeds of the parts' files to their keys."""
-        total, current = self.nothing, None
-        for part, block in rows.blocks():
-            if part is not current:
-                current, random = part, np.random.default_rng(part.seed)
-            take = partial(_sampled, block, keys.get(part.seed[0], 0))
-            sample = self.sampler.draw(random.random(len(block.numbers)), take)
+        total = self.nothing
+        for block, lots in rows.blocks():
+            sample = self.sampler.draw(lots.chance, partial(_sampled, block, lots.seed, keys))
             total = self.merge(total, Scan(self._tally(block), sample))
         return total
 
@@ -77,9 +75,10 @@ class _Scanner:
             return Tally.of(block.values, block.weights, block.has_holes, holes, self.products)
 
 
-def _sampled(block: Block, key: int, rows: Ints) -> Columns:
+def _sampled(block: Block, seeds: Ints, keys: dict[int, int], rows: Ints) -> Columns:
+    files = np.array([keys.get(seed, 0) for seed in seeds[rows].tolist()], dtype=np.int64)
     weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
-    return {"values": block.values[rows], "weights": weights, "file": np.full(len(rows), key)}
+    return {"values": block.values[rows], "weights": weights, "file": files}
 
 
 def sample_size(n_features: int) -> int:

@@ -1,5 +1,6 @@
 """Scoring one block: its output columns, and what the rest of the run learns from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,6 +57,12 @@ class Scorer:
     def standardized_schema(self) -> pa.Schema:
         return self.schema(list(self.model.features))
 
+    def layout(self, artifact: str) -> tuple[pa.Schema, Callable[[Scored], pa.Table]]:
+        """The schema of `scores` or `standardized`, and what makes a block's rows of it."""
+        if artifact == "scores":
+            return self.scores_schema, self.scores_table
+        return self.standardized_schema, self.standardized_table
+
     def score(self, block: Block) -> Scored:
         model, values, usable = self.model, self.usage.features(block.values), None
         if block.has_holes:
@@ -69,16 +76,16 @@ class Scorer:
         self._refuse_overflow(scored)
         return scored
 
-    def scores_batch(self, scored: Scored) -> pa.RecordBatch:
+    def scores_table(self, scored: Scored) -> pa.Table:
         arrays = self._floats(scored, [*scored.scores.T, *scored.measures.values()])
         if scored.top_feature is not None:
             arrays += [from_numpy(flags, scored.usable) for flags in scored.alarms.values()]
             arrays.append(scored.top_feature)
-        return pa.RecordBatch.from_arrays(arrays, schema=self.scores_schema)
+        return pa.Table.from_arrays(arrays, schema=self.scores_schema)
 
-    def standardized_batch(self, scored: Scored) -> pa.RecordBatch:
+    def standardized_table(self, scored: Scored) -> pa.Table:
         arrays = self._floats(scored, list(self.model.standardized(scored.values).T))
-        return pa.RecordBatch.from_arrays(arrays, schema=self.standardized_schema)
+        return pa.Table.from_arrays(arrays, schema=self.standardized_schema)
 
     def _floats(self, scored: Scored, columns: list[Floats]) -> list[pa.Array]:
         with np.errstate(over="ignore"):

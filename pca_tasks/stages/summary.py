@@ -9,7 +9,8 @@ import numpy as np
 
 from pca_tasks.compute.budget import Budget, fit_budget
 from pca_tasks.compute.machine import blas_threads
-from pca_tasks.compute.passes import Pass, Rows
+from pca_tasks.compute.passes import Pass
+from pca_tasks.compute.rows import Rows
 from pca_tasks.config import MissingConfig
 from pca_tasks.config.sections import MissingMethod, Solver
 from pca_tasks.core.arrays import Floats, Ints

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pca_tasks.compute.passes import Rows
+from pca_tasks.compute.rows import Rows
 from pca_tasks.config.sections import MissingMethod
 from pca_tasks.core.arrays import Bools, Floats, Ints
 from pca_tasks.core.tally import Tally, Used
@@ -41,7 +41,7 @@ class Usage:
         return values, None if weights is None else weights[rows]
 
     def read(self, rows: Rows) -> Iterator[tuple[Floats, Floats | None]]:
-        for _, block in rows.blocks():
+        for block, _ in rows.blocks():
             values, weights = self.select(block.values, block.weights)
             if len(values):
                 yield values, weights

@@ -1,6 +1,6 @@
 """Writing Parquet."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -15,12 +15,13 @@ from pca_tasks.locations import explained, filesystem, is_url
 from pca_tasks.sources.names import distinct
 
 Columns = Mapping[str, NDArray[Any] | Sequence[str | None]]
+_ROW_GROUP_BYTES = 16 << 20
 
 
 def write_table(location: str, columns: Columns) -> None:
     """Numbers, with NaN written as null, and text."""
     table = pa.Table.from_arrays(list(map(_array, columns.values())), list(columns))
-    with parquet_writer(location, table.schema) as writer:
+    with _parquet_writer(location, table.schema) as writer:
         writer.write_table(table)
 
 
@@ -32,7 +33,7 @@ def _array(values: NDArray[Any] | Sequence[str | None]) -> pa.Array:
 
 
 @contextmanager
-def parquet_writer(location: str, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
+def _parquet_writer(location: str, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
     # Floats neither repeat nor compress, and trying costs more than writing them.
     plain = [field.name for field in schema if not pa.types.is_floating(field.type)]
     numbers = {field.name for field in schema if pa.types.is_integer(field.type)}
@@ -51,6 +52,30 @@ def parquet_writer(location: str, schema: pa.Schema) -> Iterator[pq.ParquetWrite
                 compression=dict.fromkeys(plain, "snappy") or "none",
             )
         )
+
+
+@contextmanager
+def table_writer(location: str, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+    """Gather small tables into row groups. Writing a file again replaces it whole."""
+    pending: list[pa.Table] = []
+    size = 0
+
+    def flush() -> None:
+        nonlocal size
+        if pending:
+            writer.write_table(pa.concat_tables(pending))
+        pending.clear()
+        size = 0
+
+    def write(table: pa.Table) -> None:
+        nonlocal size
+        pending.append(table)
+        if (size := size + 8 * table.num_rows * table.num_columns) >= _ROW_GROUP_BYTES:
+            flush()
+
+    with _parquet_writer(location, schema) as writer:
+        yield write
+        flush()
 
 
 def labelled(features: Sequence[str], names: Sequence[str], matrix: Floats) -> Columns:
