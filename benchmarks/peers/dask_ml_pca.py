@@ -1,8 +1,8 @@
 """dask-ml, for the three named workloads."""
 
 import dask.dataframe as dd
-from dask_ml.decomposition import PCA  # type: ignore[import-untyped]
-from dask_ml.preprocessing import StandardScaler  # type: ignore[import-untyped]
+from dask_ml.decomposition import PCA
+from dask_ml.preprocessing import StandardScaler
 
 from benchmarks.peers.job import answer_scaled_by_n, asked
 
