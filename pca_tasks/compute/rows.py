@@ -40,7 +40,7 @@ class Rows:
         for block, lots in self._as_read(carry):
             is_small = block.numbers.size < _SMALL_CELLS
             if small and (not is_small or n_cells >= _JOINED_CELLS):
-                yield _joined(small)
+                yield _joined(small, carry)
                 small, n_cells = [], 0
             if is_small:
                 small.append((block, lots))
@@ -48,7 +48,7 @@ class Rows:
             else:
                 yield block, lots
         if small:
-            yield _joined(small)
+            yield _joined(small, carry)
 
     def _as_read(self, carry: bool) -> Iterator[tuple[Block, Lots]]:
         for part in self.parts:
@@ -60,7 +60,7 @@ class Rows:
                 yield block, Lots(random.random(n_rows), np.full(n_rows, part.seed[0]))
 
 
-def _joined(pairs: Sequence[tuple[Block, Lots]]) -> tuple[Block, Lots]:
+def _joined(pairs: Sequence[tuple[Block, Lots]], carry: bool) -> tuple[Block, Lots]:
     if len(pairs) == 1:
         return pairs[0]
     blocks, lots = zip(*pairs, strict=True)
@@ -74,6 +74,7 @@ def _joined(pairs: Sequence[tuple[Block, Lots]]) -> tuple[Block, Lots]:
     numbers = np.empty((starts[-1], blocks[0].numbers.shape[1]), order="F")
     np.concatenate([block.numbers for block in blocks], out=numbers)
     # Chunks keep their own dictionaries, whose union might not fit the index type.
-    carried = [pa.chunked_array(run) for run in zip(*(b.carried for b in blocks), strict=True)]
+    columns = zip(*(block.carried for block in blocks), strict=True) if carry else ()
+    carried = list(map(pa.chunked_array, columns))
     together = Lots(*map(np.concatenate, zip(*lots, strict=True)))
     return Block(blocks[0].roles, numbers, carried, locate), together

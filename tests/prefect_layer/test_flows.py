@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pca_tasks
-from pca_tasks.compute.passes import Rows
+from pca_tasks.compute.rows import Rows
 from pca_tasks.errors import ConfigError, DriftError, InputError
 from pca_tasks.flows import fit_pca, score_pca
 from pca_tasks.locations import explained
@@ -100,12 +100,12 @@ def test_timeouts_late_in_both_reads_are_retried_without_duplicates(server, monk
     blocks, timed_out = Rows.blocks, set()
 
     def timing_out_once(self, carry=False):
-        for part, block in blocks(self, carry):
-            yield part, block
-            if part.reader.label.endswith("0035.parquet") and carry not in timed_out:
-                timed_out.add(carry)  # only the projection carries columns
-                with explained("read", "0035.parquet"):
-                    raise TimeoutError(errno.ETIMEDOUT, "Connection timed out")
+        yield from blocks(self, carry)
+        is_late = any(part.reader.label.endswith("0035.parquet") for part in self.parts)
+        if is_late and carry not in timed_out:
+            timed_out.add(carry)  # only the projection carries columns
+            with explained("read", "0035.parquet"):
+                raise TimeoutError(errno.ETIMEDOUT, "Connection timed out")
 
     monkeypatch.setattr(Rows, "blocks", timing_out_once)
     state = fit_pca(data, overrides=NO_REPORT, return_state=True)
