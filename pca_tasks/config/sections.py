@@ -69,6 +69,8 @@ class CsvConfig(Section):
     """The thousands separator; empty for none."""
     skip_rows: int | None = Field(None, ge=0)
     """Lines above the header."""
+    units_rows: int | None = Field(None, ge=0, le=20)
+    """Rows of units or further names below the header, to be set aside."""
     totals_row: bool | None = None
     """Whether the last row holds totals, to be set aside."""
     encoding: str = "utf-8"

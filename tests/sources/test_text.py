@@ -127,6 +127,9 @@ def test_dialects_read_like_their_clean_twin(read, content):
         ("Who,Size,Size\nn,a,b", "above"),
         ("n,a,b\n,cm,kg", "units"),
         ("n,a,b\n,%,", "units"),
+        ("n,a,b\nname,[m/s],-", "units"),
+        ("n,a,b\nString,Float,Int", "units"),
+        ("n,a,b\nUnit,furlongs,stone", "units"),
         ("n,a,b\n,2020,2019", "units or names"),
         (",a,b\n,mean,mean\nn,,", "2 rows of units or names"),
     ],
@@ -136,6 +139,61 @@ def test_rows_around_the_header_are_set_aside_and_reported(read, top, note):
     assert result.names == ["a", "b"]
     assert_array_equal(result.numbers, ROWS)
     assert note in result.notes
+
+
+LABELLED = "Bob,850,920,300\nCy,640,710,500\nDi,400,430,120\nEd,300,770,700\n"
+DATED = "".join(f"2027-01-02T00:{i % 60:02},{i},{i * i},{i % 3}\n" for i in range(200))
+PLACED = {"header": True, "skip_rows": 0}
+
+
+@pytest.mark.parametrize("settings", [{}, PLACED])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "2027-01-01T00:00,ERR,ERR,ERR\n" * 40 + DATED,
+        "2027-01-01T00:00,warming,up,now\n" + DATED,
+        "Al,<0.1,<0.1,<0.5\n" + LABELLED,
+        "Al,-,-,-\n" + LABELLED,
+        ",n.d.,ERR,>9\n" + LABELLED,
+    ],
+    ids=lambda rows: rows[:24],
+)
+def test_leading_rows_without_numbers_are_data(read, rows, settings):
+    with pytest.raises(InputError, match="line 2, column 'a': expected a number"):
+        read("n,a,b,c\n" + rows, **settings)
+    markers = tuple(rows.partition("\n")[0].split(",")[1:])
+    assert len(read("n,a,b,c\n" + rows, markers=markers, **settings).numbers) == rows.count("\n")
+
+
+def test_a_row_without_numbers_is_not_taken_for_the_header(read):
+    with pytest.raises(InputError, match="line 3, column 'a': expected a number"):
+        read("n,a,b,c\n\nAl,<1,<2,<3\n" + LABELLED)
+    with pytest.raises(InputError, match=r"line 1: .*input\.csv\.header"):
+        read("2027-01-01T00:00,ERR,ERR,ERR\n" + DATED)
+    assert read("n,error,trace,fault\n" + LABELLED).names == ["error", "trace", "fault"]
+
+
+@pytest.mark.parametrize(
+    ("top", "line"),
+    [("Al,1999,2005,2010\n", 2), ("Al,lost,lost,spilt\n", 2), (",cm,kg,s\n" * 4, 5)],
+)
+def test_a_row_that_may_be_data_or_names_is_refused_until_settled(read, top, line):
+    content = "n,a,b,c\n" + top + LABELLED * 3
+    with pytest.raises(InputError, match=rf"line {line}: .*input\.csv\.units_rows"):
+        read(content)
+    assert len(read(content, units_rows=line - 1).numbers) == 12
+    with pytest.raises(InputError, match=f"line {line + 1}: .*holds numbers"):
+        read(content, units_rows=line)
+
+
+@pytest.mark.parametrize("settings", [{"units_rows": 0}, PLACED])
+def test_settings_keep_a_first_row_of_years(read, settings):
+    result = read("n,a,b,c\nAl,1999,2005,2010\n" + LABELLED, **settings)
+    assert result.numbers[0].tolist() == [1999, 2005, 2010]
+
+
+def test_an_empty_row_below_the_units_is_data(read):
+    assert read("n,a,b,c\n,cm,kg,s\nAl,,,\n" + LABELLED).text["n"][0] == "Al"
 
 
 def test_settings_overrule_detection(read):

@@ -11,9 +11,11 @@ from pca_tasks.errors import InputError
 from pca_tasks.sources.table import Kind
 from pca_tasks.sources.text.detection.profile import form, is_number, profiles_of
 from pca_tasks.sources.text.detection.sample import Sample
+from pca_tasks.sources.text.detection.words import is_no_value, is_unit
 from pca_tasks.sources.text.source import Source
 
 _MOST_COLUMNS = 200  # enough to tell names from data
+_MOST_SUBHEADINGS = 3
 YEAR = re.compile(r"(?:1[5-9]|2[01])[0-9]{2}")
 
 
@@ -42,6 +44,7 @@ class HeaderSearch:
     ) -> None:
         self.source, self.sample, self.width = source, sample, width
         self.csv, self.missing = csv, missing
+        self._is_placed = bool(csv.header) and csv.skip_rows is not None
         fitting = [row for row in range(len(sample)) if sample.widths[row] == width]
         lower = fitting[len(fitting) // 2 :]
         self.body = [
@@ -54,7 +57,7 @@ class HeaderSearch:
         self.below = [[fields[i] for i in self.numeric] for fields in self.body]
 
     def header(self) -> Header:
-        if self.csv.header and self.csv.skip_rows is not None:
+        if self._is_placed:
             return self._named(0)
         if not self.numeric:
             first = next((row for row in range(len(self.sample)) if self._row(row).fits), 0)
@@ -126,8 +129,13 @@ class HeaderSearch:
         numbers, words = cells.numbers, cells.words
         if 2 * (len(numbers) + len(words) + cells.gaps) < len(self.numeric):
             return False
+        if self._is_dated(row):
+            return False
         if len(words) > len(numbers):
-            return any(map(str.isalnum, "".join(words)))  # a row of dashes names nothing
+            # One column may be called `error`, but not several.
+            distinct = len(set(words)) == len(words) and all(word[0].isalpha() for word in words)
+            has_letters = any(map(str.isalnum, "".join(words)))
+            return distinct or (has_letters and not _lack_values(words))
         years = len(numbers) + len(words) > 1 and self._are_years(numbers)
         series = (len(numbers) > 2 and _even(numbers)) or (len(numbers) > 5 and _ordered(numbers))
         if years and (series or self._alone_in_size(row)):
@@ -209,9 +217,7 @@ class HeaderSearch:
 
     def _named(self, row: int) -> Header:
         names, notes = self._fields(row), self._above(row)
-        first = row + 1
-        while first < len(self.sample) - 1 and self._is_subheading(first, first - row):
-            first += 1
+        first = self._below_subheadings(row)
         if first > row + 1:
             notes.append(f"Set aside {_rows(first - row - 1)} of units or names below the header.")
         if self.csv.header is None and self._row(row).numbers:
@@ -234,19 +240,61 @@ class HeaderSearch:
         notes.append("The header is one name short, so the first column was taken as row names.")
         return Header(["", *names], first, notes, row_names=True)
 
-    def _is_subheading(self, row: int, depth: int) -> bool:
-        """Whether a row `depth` below the names holds units, years or more names."""
+    def _below_subheadings(self, header: int) -> int:
+        """The first row of data, below any rows of units or further names."""
+        first = header + 1
+        if self.csv.units_rows is not None:
+            stop = min(first + self.csv.units_rows, len(self.sample))
+            for row in range(first, stop):
+                cells = self._row(row)
+                if len(cells.numbers) > len(cells.words) and not self._are_years(cells.numbers):
+                    raise InputError(
+                        f"{self._place(row)}: input.csv.units_rows would set this row aside, but "
+                        "it holds numbers. Lower it, or give the header's place with "
+                        "input.csv.header and input.csv.skip_rows."
+                    )
+            return stop
+        while first < len(self.sample) - 1 and self._may_be_subheading(first, header):
+            if first - header > _MOST_SUBHEADINGS or not self._is_subheading(first, header):
+                if self._is_placed:
+                    break
+                raise InputError(
+                    f"{self._place(first)}: cannot tell whether this row holds data, or units or "
+                    "more names. Set input.csv.units_rows to the number of such rows below the "
+                    f"header: {first - header - 1} if the data starts here."
+                )
+            first += 1
+        return first
+
+    def _may_be_subheading(self, row: int, header: int) -> bool:
         cells = self._row(row)
-        if not cells.fits:
+        if not cells.fits or self._is_dated(row) or _lack_values(cells.words):
             return False
         if cells.numbers:
             years = len(cells.numbers) > 1 and self._are_years(cells.numbers)
-            return years and not cells.words and self._alone_in_size(row)
-        if not cells.words:
-            return depth > 1 and not cells.gaps  # pandas gives the name of its index a row
+            return years and not cells.words and self._alone_in_size(row) and not self._is_placed
+        if not cells.words:  # pandas gives the name of its index a row
+            return row > header + 1 and not cells.gaps and not self._fields(header)[0]
         # One word beside a row's label is a stray word.
         lone = len(cells.words) == 1 and sum(map(bool, self._fields(row))) > 1
         return len(cells.words) > cells.gaps and not lone
+
+    def _is_subheading(self, row: int, header: int) -> bool:
+        """Whether something shows that a row which may hold units or names is no row of data."""
+        cells, fields, names = self._row(row), self._fields(row), self._row(header)
+        words = [word for word in cells.words if not is_no_value(word)]
+        if not cells.numbers and 2 * sum(map(is_unit, words)) >= len(words):
+            return True
+        if len({*names.words, *names.numbers}) + names.gaps < len(self.numeric):
+            return True  # the header alone does not tell the columns apart
+        return self._unlike_text(row) or fields[0].casefold() in ("unit", "units")
+
+    def _is_dated(self, row: int) -> bool:
+        """Whether a date or a boolean in a column of them shows that the row is data."""
+        return any(
+            kind in (Kind.DATE, Kind.BOOLEAN) and form(cell).kind is kind
+            for kind, cell in zip(self.kinds, self._fields(row), strict=False)
+        )
 
     def _above(self, row: int) -> list[str]:
         return [f"Set aside {_rows(row)} of titles or details above the table."] if row else []
@@ -259,6 +307,10 @@ class HeaderSearch:
             f"{self._place(row)}: cannot tell whether this row holds names or data. Set "
             "input.csv.header to true or false, and input.csv.skip_rows for any lines above it."
         )
+
+
+def _lack_values(words: Sequence[str]) -> bool:
+    return bool(words) and all(map(is_no_value, words))
 
 
 def _values(cells: Sequence[str]) -> list[float]:
