@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # The file that marks an output folder, so that its runs are never listed as input.
 OUTPUT_MARKER = ".pca-tasks"
+# The size and time of each file that an export wrote, so that it is not taken for the user's own.
+EXPORT_LEDGER = ".pca-tasks-export.json"
 DRAFT_SUFFIX = ".draft"
 
 _TRANSIENT_CODES = {errno.EIO, errno.EBUSY, errno.EAGAIN, errno.ESTALE, errno.EHOSTUNREACH}

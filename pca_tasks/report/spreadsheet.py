@@ -15,11 +15,17 @@ from pyarrow import types
 from pca_tasks.arrow import from_strings
 from pca_tasks.documents import damaged, read_document, to_json
 from pca_tasks.errors import ConfigError, listing
-from pca_tasks.locations import DRAFT_SUFFIX, absolute, explained, filesystem, is_url, write_bytes
+from pca_tasks.locations import (
+    DRAFT_SUFFIX,
+    EXPORT_LEDGER,
+    absolute,
+    explained,
+    filesystem,
+    is_url,
+    write_bytes,
+)
 from pca_tasks.store.run import Run
 
-# The size and time of each file that an export wrote, so that the next replaces no other.
-_LEDGER = ".pca-tasks-export.json"
 _BATCH_CELLS = 1 << 20
 _DRIFT_MEASURES = ("severity", "mean_shift", "spread_ratio", "correlation_change", "missing_share")
 
@@ -34,7 +40,7 @@ def export_csv(run: Run, folder: str) -> list[str]:
     target, tables = Path(location), _tables(run)
     with explained("write to", location):
         target.mkdir(parents=True, exist_ok=True)
-        ledger = str(target / _LEDGER)
+        ledger = str(target / EXPORT_LEDGER)
         recorded = read_document(ledger) if Path(ledger).exists() else {}
         present = {path.name: _stamp(path) for path in target.glob("*.[cC][sS][vV]")}
         ours = {name: stamp for name, stamp in present.items() if recorded.get(name) == stamp}

@@ -6,11 +6,13 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
+from pca_tasks.documents import read_document
 from pca_tasks.errors import InputError, listing
-from pca_tasks.locations import OUTPUT_MARKER, explained, filesystem, is_url
+from pca_tasks.locations import EXPORT_LEDGER, OUTPUT_MARKER, explained, filesystem, is_url
 from pca_tasks.sources.file import File
 
 _NOT_DATA = re.compile(r"(readme\b.*|licen[sc]e)\.txt|readme|licen[sc]e", re.IGNORECASE)
@@ -81,6 +83,7 @@ def _candidates(location: str) -> Iterator[tuple[File, bool]]:
         return name.join(location.rsplit(path, 1)) if is_url(location) else name
 
     location, suffix = location.rstrip("/"), posixpath.splitext(path)[1]
+    exported = cache(_exported)
     for name, info in entries.items():
         below = name[len(base) :].strip("/")
         if log := _TABLE_LOGS.search(below):
@@ -90,6 +93,8 @@ def _candidates(location: str) -> Iterator[tuple[File, bool]]:
             )
         names = below.split("/")
         is_passed_over = any(map(_is_hidden, names)) or _is_our_output(fs, base, names)
+        if name.endswith(".csv") and not is_url(location):
+            is_passed_over |= posixpath.basename(name) in exported(posixpath.dirname(name))
         if not is_passed_over and not name.endswith("/"):
             yield File.at(located(name), info), name in matches and name.endswith(suffix or "/")
 
@@ -129,6 +134,12 @@ def _is_our_output(fs: Any, base: str, below: list[str]) -> bool:
         and fs.exists(posixpath.join(base, *below[:depth], OUTPUT_MARKER))
         for depth, name in enumerate(below)
     )
+
+
+def _exported(folder: str) -> set[str]:
+    """The files that a CSV export wrote into a local folder, which may also hold data."""
+    ledger = f"{folder}/{EXPORT_LEDGER}"
+    return set(read_document(ledger)) if os.path.exists(ledger) else set()
 
 
 def _partition_keys(location: str) -> tuple[tuple[str, str | None], ...]:

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from pca_tasks.errors import InputError
+from pca_tasks.report.spreadsheet import export_csv
 from pca_tasks.sources import planning
 from tests.sources.reading import fit, plan, read, refusal, scores, write
 from tests.support import low_rank
@@ -187,3 +188,12 @@ def test_check_shows_the_plan_and_writes_nothing(tmp_path):
         assert fact in shown
     assert "Memory" in shown
     assert os.listdir(tmp_path) == ["t.csv"]
+
+
+@pytest.mark.parametrize("folder", ["export", "."])
+def test_a_csv_export_is_read_only_by_name(tmp_path, folder):
+    low_rank(20, 3).to_csv(tmp_path / "a.csv", index=False)
+    export_csv(fit(tmp_path, tmp_path / "out"), str(tmp_path / folder))
+    for path in (tmp_path, tmp_path / "**" / "*.csv"):
+        assert [file.location for file in plan(path).files] == [str(tmp_path / "a.csv")]
+    assert plan(tmp_path / folder / "scores.csv").features == ("PC1",)
