@@ -137,3 +137,15 @@ def test_bad_weights_are_refused_with_their_place(weight, found):
 def test_weights_that_are_shares_are_refused():
     with pytest.raises(InputError, match="frequencies"):
         fit_model(low_rank().assign(w=1 / 200), weights="w")
+
+
+def test_a_constant_column_says_that_its_holes_dropped_rows(tmp_path):
+    frame = low_rank().assign(u=[1, np.nan, 1, 1] * 50, v=1)
+    manifest = fit(frame, tmp_path, 2).manifest
+    assert manifest["rows"]["dropped"] == 50
+    assert manifest["left_out"] == {
+        "u": "constant, but its holes dropped rows; exclude it to keep them",
+        "v": "constant",
+    }
+    assert fit(frame, tmp_path, 2, input__exclude="u").manifest["rows"]["dropped"] == 0
+    assert fit(frame, tmp_path, 2, missing__method="mean").manifest["left_out"]["u"] == "constant"

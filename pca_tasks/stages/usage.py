@@ -13,6 +13,8 @@ from pca_tasks.errors import InputError, listing
 from pca_tasks.sources.dataset import Dataset
 
 _WARN_DROPPED = 0.05
+# Only the whole read shows that a column is constant, and by then its holes have dropped rows.
+_CONSTANT_WITH_HOLES = "constant, but its holes dropped rows; exclude it to keep them"
 _OTHER_METHODS = "Exclude such columns, or set missing.method to mean, pairwise or em."
 
 
@@ -84,14 +86,14 @@ def settle(
         )
     empty = (tally.n_missing == tally.n_rows) | np.isnan(used.lowest)
     varies = (used.lowest < used.highest) & ~empty
-    left_out = {
-        dataset.features[at]: "no values" if empty[at] else "constant"
-        for at in np.flatnonzero(~varies)
-    }
+    drops = method == "drop" and n_dropped(tally) > 0
+    left_out = {}
+    for at in np.flatnonzero(~varies):
+        constant = _CONSTANT_WITH_HOLES if drops and tally.n_missing[at] else "constant"
+        left_out[dataset.features[at]] = "no values" if empty[at] else constant
     if not varies.any():
         raise InputError(
             f"{dataset.name} has no feature that varies: {listing(left_out)} are constant or empty."
         )
-    drops = method == "drop" and n_dropped(tally) > 0
     has_holes = not drops and bool(tally.n_missing[varies].any())
     return used, Usage(np.flatnonzero(varies), ~empty if drops else None, has_holes), left_out
