@@ -10,6 +10,7 @@ from pca_tasks import pipeline
 from pca_tasks.config import FitConfig, ScoreConfig
 from pca_tasks.config.jobs import Moment, load_job
 from pca_tasks.config.sections import MissingMethod, Rule
+from pca_tasks.errors import InputError
 from pca_tasks.model import Model
 from pca_tasks.store.run import Run
 
@@ -61,7 +62,7 @@ def fit_model(
     threshold: float | None = None,
     rotate: Literal["varimax"] | None = None,
     whiten: bool | None = None,
-    align: Model | None = None,
+    align: Model | Run | None = None,
     overrides: Mapping[str, Any] = {},
 ) -> Model:
     """Fit a model to a frame, an array or files, and write nothing.
@@ -71,6 +72,8 @@ def fit_model(
     if isinstance(data, np.ndarray):
         import pandas as pd
 
+        if data.ndim not in (1, 2):
+            raise InputError(f"Expected an array of rows and columns, found shape {data.shape}.")
         data = pd.DataFrame(data, copy=False)
     given = _given(
         {
@@ -88,7 +91,7 @@ def fit_model(
         }
     )
     job = load_job(FitConfig, data, {"input.keep": [], **overrides, **given})
-    return pipeline.fit_without_saving(job, align)
+    return pipeline.fit_without_saving(job, align.model if isinstance(align, Run) else align)
 
 
 def _names(names: Sequence[str]) -> list[str]:

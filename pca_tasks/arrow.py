@@ -1,10 +1,11 @@
-"""Conversions between NumPy and Arrow.
+"""Conversions between Arrow and NumPy or pandas.
 
-They go through buffers because `pa.array`, `pa.scalar` and `Array.to_numpy` import pandas, which
-would add a quarter of a second to every run.
+Those with NumPy go through buffers because `pa.array`, `pa.scalar` and `Array.to_numpy` import
+pandas, which would add a quarter of a second to every run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,31 @@ def to_matrix(batch: pa.RecordBatch) -> Floats:
         return np.empty(batch.shape)
     tensor = batch.to_tensor(null_to_nan=True, row_major=False)
     return np.asarray(tensor.to_numpy(), dtype=np.float64)
+
+
+def to_pandas(table: pa.Table, is_part: bool = False) -> Any:
+    """A pandas frame. A part has the types of every other part, whichever of them have nulls."""
+    import pandas as pd
+
+    # NumPy's integers and booleans have no null, and floats would round large identifiers.
+    exact = {
+        column.type: pd.ArrowDtype(column.type)
+        for column in table.columns
+        if (pa.types.is_integer(column.type) and (is_part or column.null_count))
+        or (pa.types.is_boolean(column.type) and is_part)
+    }
+    return table.to_pandas(types_mapper=exact.get)
+
+
+@contextmanager
+def dask_meta(schema: pa.Schema) -> Iterator[Any]:
+    """Describes a Dask frame whose partitions come from `to_pandas`. Make the frame inside."""
+    import dask
+    from dask.dataframe.utils import clear_known_categories
+
+    # Dask would turn dates, decimals and lists into text.
+    with dask.config.set({"dataframe.convert-string": False}):
+        yield clear_known_categories(to_pandas(schema.empty_table(), is_part=True))
 
 
 def _bits(flags: NDArray[Any]) -> pa.Buffer:

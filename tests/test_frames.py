@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal, assert_index_equal
 
 from pca_tasks import fit_model
 from pca_tasks.errors import InputError
-from tests.support import assert_columns_match_up_to_sign, exact_pca, low_rank
+from tests.support import assert_columns_match_up_to_sign, exact_pca, fit, low_rank
 
 FRAME = low_rank(60, 4)
 INDEXES = {
@@ -135,3 +135,15 @@ def test_arrays_and_list_columns_score_as_plain_columns_do(model):
     assert_array_equal(model.transform(values), expected)
     with pytest.raises(InputError, match=r"array of 4 columns, found shape \(60, 3\)"):
         model.transform(values[:, :3])
+
+
+def test_signs_can_follow_a_run(tmp_path):
+    run = fit(FRAME, tmp_path, 2)
+    run.model.components[:] *= -1
+    assert_allclose(fit_model(FRAME, 2, align=run).components, run.model.components, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(), (4, 3, 2)])
+def test_an_array_that_is_no_table_is_refused(shape):
+    with pytest.raises(InputError, match="rows and columns, found shape"):
+        fit_model(np.ones(shape))

@@ -13,7 +13,7 @@ from pathlib import Path
 import fsspec
 import pytest
 
-from pca_tasks import InputError, load_run, stages
+from pca_tasks import ConfigError, InputError, load_run, stages
 from pca_tasks.config import FitConfig
 from pca_tasks.config.jobs import load_job
 from pca_tasks.store import latest
@@ -186,3 +186,27 @@ def test_a_damaged_artifact_is_named_and_the_next_run_recovers(name, tmp_path):
     with pytest.raises(InputError, match=f"{Path(name).name} is damaged"):
         assert_whole(tmp_path)
     assert fit(TABLE, tmp_path).path == assert_whole(tmp_path).path
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"as_of": "junk"},
+        {"finished": None},
+        {"finished": "2020-01-01"},
+        {"artifacts": None},
+        {"artifacts": [[]]},
+    ],
+    ids=str,
+)
+def test_a_manifest_with_a_wrong_value_is_named_and_replaced(tmp_path, damage):
+    first = fit(TABLE, tmp_path, 2)
+    (first.path / "manifest.json").write_text(json.dumps(first.manifest | damage))
+    with pytest.raises(InputError, match=f"manifest.json is damaged: its '{next(iter(damage))}'"):
+        load_run(tmp_path)
+    assert fit(TABLE, tmp_path, 2, output__keep_runs=1).path == assert_whole(tmp_path).path
+
+
+def test_an_as_of_beyond_the_calendar_is_refused(tmp_path):
+    with pytest.raises(ConfigError, match="outside the years"):
+        fit(TABLE, tmp_path, as_of="9999-12-31T23:00:00-05:00")

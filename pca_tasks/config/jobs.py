@@ -156,7 +156,10 @@ def _moment(as_of: str | date, zone: ZoneInfo) -> datetime:
                 f"as_of: expected a date such as 2027-01-31 or 2027-01-31T06:00, found {as_of!r}."
             ) from None
     moment = as_of if isinstance(as_of, datetime) else datetime.combine(as_of, time())
-    return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+    try:
+        return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+    except OverflowError:
+        raise ConfigError(f"as_of: {moment} is outside the years 1 to 9999 in {zone}.") from None
 
 
 def _stem(location: str) -> str:

@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 import dask.dataframe as dd
-import pandas as pd
 import pyarrow as pa
 from dask.delayed import delayed
 
+from pca_tasks.arrow import dask_meta, to_pandas
 from pca_tasks.compute.passes import Pass, pending, read
 from pca_tasks.compute.rows import Rows
 from pca_tasks.sources.dataset import Dataset
@@ -22,17 +22,10 @@ def lazy_scores(dataset: Dataset, scorer: Scorer) -> Frame:
         delayed(read(partial(_scores, scorer), task), pure=False)(*pending(task))
         for task in Pass(dataset, "scores", 1).split(parts)
     ]
-    return dd.from_delayed(
-        partitions, _to_pandas(scorer.scores_schema.empty_table()), verify_meta=False
-    )
+    with dask_meta(scorer.scores_schema) as meta:
+        return dd.from_delayed(partitions, meta, verify_meta=False)
 
 
 def _scores(scorer: Scorer, rows: Rows) -> Frame:
     tables = [scorer.scores_table(scorer.score(block)) for block, _ in rows.blocks(carry=True)]
-    return _to_pandas(pa.concat_tables(tables or [scorer.scores_schema.empty_table()]))
-
-
-def _to_pandas(table: pa.Table) -> Frame:
-    """With the same types in every partition, whether or not it has nulls."""
-    exact = {kind for kind in table.schema.types if pa.types.is_integer(kind) or kind == pa.bool_()}
-    return table.to_pandas(types_mapper={kind: pd.ArrowDtype(kind) for kind in exact}.get)
+    return to_pandas(pa.concat_tables(tables or [scorer.scores_schema.empty_table()]), is_part=True)

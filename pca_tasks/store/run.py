@@ -2,6 +2,8 @@
 
 import os
 import posixpath
+from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pca_tasks.arrow import dask_meta, to_pandas
 from pca_tasks.documents import damaged, read_document
 from pca_tasks.errors import InputError, redact
 from pca_tasks.locations import absolute, exists, explained, filesystem, is_url, read_bytes
@@ -20,7 +23,13 @@ MANIFEST = "manifest.json"
 LATEST = "latest.json"
 MODEL = "model.json"
 
-_MANIFEST_KEYS = {"kind", "run", "as_of", "started", "rows", "n_components", "artifacts"}
+_MANIFEST_TIMES = ("as_of", "started", "finished")
+_MANIFEST_TYPES = {
+    **dict.fromkeys(("kind", "run", *_MANIFEST_TIMES), str),
+    **dict.fromkeys(("rows", "settings", "omitted"), dict),
+    "n_components": int,
+    "artifacts": list,
+}
 
 
 def _frame(name: str, meaning: str, n_labels: int = 1) -> Any:
@@ -84,13 +93,7 @@ class Run:
     @property
     def scores(self) -> Frame:
         """All scores in memory. `lazy_scores()` suits those that do not fit."""
-        import pandas as pd
-
-        parts = [_read_table(part) for part in self.parts("scores")]
-        # NumPy's integers have no null, and floats would round large identifiers.
-        table = pa.concat_tables(parts)
-        nullable = {c.type for c in table.columns if c.null_count and pa.types.is_integer(c.type)}
-        return table.to_pandas(types_mapper={kind: pd.ArrowDtype(kind) for kind in nullable}.get)
+        return to_pandas(pa.concat_tables(map(_read_table, self.parts("scores"))))
 
     @property
     def row_contributions(self) -> Frame:
@@ -113,7 +116,10 @@ class Run:
         """The scores as a Dask frame."""
         import dask.dataframe as dd
 
-        return dd.read_parquet(self.parts("scores"))
+        parts = self.parts("scores")
+        # Not `read_parquet`, which finds patterns and partition keys in the run's own path.
+        with dask_meta(_read_schema(parts[0])) as meta:
+            return dd.from_map(_read_part, parts, meta=meta, enforce_metadata=False)
 
     def has(self, artifact: str) -> bool:
         """Whether the run holds a file such as `correlation.parquet`, or a folder."""
@@ -149,10 +155,35 @@ def _read_table(location: str, columns: list[str] | None = None) -> pa.Table:
         raise damaged(location, str(error).rstrip(".\n")) from None
 
 
+def _read_part(location: str) -> Frame:
+    return to_pandas(_read_table(location), is_part=True)
+
+
+def _read_schema(location: str) -> pa.Schema:
+    fs, path = filesystem(location)
+    with explained("read", location), fs.open(path, "rb") as file:
+        try:
+            return pq.read_schema(file)
+        except pa.ArrowException as error:
+            raise damaged(location, str(error).rstrip(".\n")) from None
+
+
+def _is_time(value: Any) -> bool:
+    with suppress(TypeError, ValueError):
+        return datetime.fromisoformat(value).tzinfo is not None
+    return False
+
+
 def open_run(location: str) -> Run:
     manifest = read_document(f"{location}/{MANIFEST}", versioned=True)
-    if absent := _MANIFEST_KEYS - manifest.keys():
+    if absent := _MANIFEST_TYPES.keys() - manifest.keys():
         raise damaged(f"{location}/{MANIFEST}", f"it has no {min(absent)!r}")
+    wrong = [key for key, kind in _MANIFEST_TYPES.items() if not isinstance(manifest[key], kind)]
+    wrong += [key for key in _MANIFEST_TIMES if not _is_time(manifest[key])]
+    if not wrong and not all(isinstance(name, str) for name in manifest["artifacts"]):
+        wrong = ["artifacts"]
+    if wrong:
+        raise damaged(f"{location}/{MANIFEST}", f"its {wrong[0]!r} is {manifest[wrong[0]]!r:.80}")
     return Run(location, manifest)
 
 
