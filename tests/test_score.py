@@ -108,3 +108,17 @@ def test_heavy_tailed_rows_alarm_at_about_alpha(tmp_path):
     fit(rows[:30_000], tmp_path / "fit", 3, monitor__alpha=0.02)
     rates = score(rows[30_000:], tmp_path / "fit", tmp_path / "out").drift["alarm_rates"]
     assert rates == pytest.approx({"t2": 0.02, "spe": 0.02, "expected": 0.02}, abs=0.005)
+
+
+def test_a_weighted_model_weighs_a_batch_by_the_same_column(tmp_path):
+    rows = TRAINING.assign(w=np.where(TRAINING.x0 > TRAINING.x0.mean(), 10, 1))
+    fitted = fit(rows, tmp_path / "model", 3, input__weights="w")
+    weighted = score(rows, fitted, tmp_path / "a")
+    assert weighted.drift["verdict"] == "stable"
+    assert weighted.drift == score(rows, fitted, tmp_path / "a", **{"input.weights": "w"}).drift
+    assert (weighted.manifest["left_out"], weighted.manifest["notes"]) == ({"w": "weights"}, [])
+    for batch in (TRAINING, rows.assign(w=np.nan), rows.assign(w="heavy"), rows.assign(w=0)):
+        pd.testing.assert_frame_equal(score(batch, fitted, tmp_path / "b").scores, weighted.scores)
+    plain = score(TRAINING, fitted, tmp_path / "b")
+    assert plain.drift["drifted"]
+    assert "weighted by 'w', which is absent" in plain.manifest["notes"][0]

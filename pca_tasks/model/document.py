@@ -71,6 +71,7 @@ def _model(document: dict[str, Any]) -> Model:
         covariance=None if document["covariance"] is None else array("covariance", p, p),
         missing_values=tuple(map(str, document["missing_values"])),
         widths=dict(document["widths"]),
+        weights=str(document["weights"]) if document.get("weights") else None,
         monitoring=Monitor(
             Limits(
                 float(limits["alpha"]), float(limits["t2"]), float(limits["spe"]), limits["method"]

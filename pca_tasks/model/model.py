@@ -45,6 +45,7 @@ class Model:
     covariance: Floats | None  # in original units, where holes get conditional means
     missing_values: tuple[float | str, ...]
     widths: dict[str, int]  # of the list columns that hold features
+    weights: str | None  # the column that weighted the fit, and so weights a batch's drift
     # A function until it is needed: it can cost more than fitting a frame does.
     monitoring: Monitor | Callable[["Model"], Monitor]
 

@@ -43,7 +43,7 @@ class Binder:
         header, columns, roles = shape.header, shape.header.columns, self.roles
         slots = self._slots(shape)
         filtered = [(c, self._position(c.column, shape, _FILTERS)) for c in self.conditions]
-        filtered = [(c, at) for c, at in filtered if at < shape.n_own]
+        filtered = [(_fitted(c, columns[at]), at) for c, at in filtered if at < shape.n_own]
         # Read as numbers, the cells have had their decimal marks and missing markers dealt with.
         as_numbers = {
             (c, at)
@@ -127,6 +127,11 @@ class Binder:
 
 def _held(width: int | None) -> str:
     return f"lists of {width:,} numbers" if width else "single numbers"
+
+
+def _fitted(condition: Condition, column: Column) -> Condition:
+    is_numeric = column.kind in (Kind.NUMBER, Kind.EMPTY) and not column.has_words
+    return condition.for_numbers() if is_numeric else condition
 
 
 def _rounded(condition: Condition, column: Column) -> Condition:

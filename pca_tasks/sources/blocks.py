@@ -39,6 +39,8 @@ class Block:
 
     @property
     def weights(self) -> Floats | None:
+        if self.roles.default_weight:
+            return np.nan_to_num(self.numbers[:, -1], nan=1)
         return self.numbers[:, -1] if self.roles.weights else None
 
     @cached_property

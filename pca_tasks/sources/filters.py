@@ -2,8 +2,8 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -17,7 +17,7 @@ from pca_tasks.sources.markers import split_markers
 from pca_tasks.sources.text.notation import MISSING, blank_to_null
 from pca_tasks.sources.typed import decoded, is_text
 
-_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _KERNELS = {
     "=": "equal",
@@ -42,6 +42,12 @@ class Condition:
     def fits_floats(self) -> bool:
         """Whether the values are numbers that a float holds exactly."""
         return all(isinstance(v, float) or (type(v) is int and abs(v) < 2**53) for v in self.values)
+
+    def for_numbers(self) -> "Condition":
+        """As it applies to a numeric column, where "1" is 1 however the cells spell it."""
+        if all(isinstance(value, str) and _NUMBER.fullmatch(value) for value in self.values):
+            return replace(self, values=tuple(map(_number, self.values)))
+        return self
 
     def passes(self, array: pa.Array, where: object) -> Bools:
         """Which cells pass. A missing cell never does."""
@@ -110,7 +116,7 @@ def conditions(settings: ReadConfig, as_of: datetime) -> list[Condition]:
     triples: list[tuple[str, str, Any]] = list(settings.filters)
     if window := settings.window:
         last: date = as_of.date()
-        first = last - timedelta(days=window.days - 1)
+        first = date.fromordinal(max(last.toordinal() - window.days + 1, 1))
         triples += [(window.column, ">=", first), (window.column, "<=", last)]
     words = split_markers(settings.missing_values)[1]
     return [
@@ -125,12 +131,19 @@ def _operands(operator: str, value: Any) -> tuple[Any, ...]:
     return tuple(map(str, values)) if any(isinstance(v, str) for v in values) else values
 
 
+def _number(text: str) -> float:
+    try:
+        return int(text)
+    except ValueError:
+        return float(text)
+
+
 def _typed(operator: str, value: Any) -> Any:
     """Quotes make no difference to a date, or to a number in an order: as text, 10 is below 9."""
     if not isinstance(value, str):
         return value
     if operator[0] in "<>" and _NUMBER.fullmatch(value):
-        return float(value) if "." in value else int(value)
+        return _number(value)
     if _DAY.match(value):
         with suppress(ValueError):
             return (date if _DAY.fullmatch(value) else datetime).fromisoformat(value)

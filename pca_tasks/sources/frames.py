@@ -46,7 +46,7 @@ def inspect(frame: Frame) -> Table:
         return _inspect_dask(frame)
     piece: type[PandasPiece | _ArrowPiece]
     if is_pandas(frame):
-        columns, rows, piece = _pandas_columns(frame), frame.iloc, PandasPiece
+        columns, rows, piece = _pandas_columns(frame, _has_index(frame)), frame.iloc, PandasPiece
     else:
         frame = rows = _arrow_table(frame)
         index, piece = pandas_index(frame.schema), _ArrowPiece
@@ -133,19 +133,24 @@ def _inspect_dask(frame: Frame) -> Table:
     import pandas as pd
 
     meta = frame._meta
-    columns = list(_pandas_columns(meta if frame.index.name else meta.reset_index(drop=True)))
+    # Each partition may number its rows anew, so unnamed integers label nothing.
+    has_index = meta.index.name is not None or meta.index.dtype.kind not in "iu"
+    columns = list(_pandas_columns(meta, has_index))
+    levels = map(meta.index.get_level_values, range(meta.index.nlevels))
+    dtypes = [*meta.dtypes, *(level.dtype for level in levels)]
     # Only values show what some columns hold, and the first partition may have none.
     unknown = [
         at
-        for at, dtype in enumerate(meta.dtypes)
+        for at, dtype in enumerate(dtypes[: len(columns)])
         if dtype.kind == "O" and not isinstance(dtype, pd.StringDtype)
     ]
     head = frame.partitions[0].compute().reindex(columns=meta.columns) if unknown else meta
     for at in unknown:
-        series = head.iloc[:, at].dropna()
+        series = _series(head, at).dropna()
         if not len(series):
-            series = frame.iloc[:, at].dropna().map_partitions(_head).compute()
-        columns[at] = _describe(columns[at].name, series, is_index=False)
+            peek = partial(_head, list(meta.columns), at)
+            series = frame.map_partitions(peek, meta=peek(meta), enforce_metadata=False).compute()
+        columns[at] = _describe(columns[at].name, series, columns[at].is_index)
     realize = partial(_realize, list(frame.columns), tuple(columns))
     pieces = tuple(
         PendingPiece(partition, partial(realize, number))
@@ -154,8 +159,8 @@ def _inspect_dask(frame: Frame) -> Table:
     return Table(tuple(columns), pieces, 0, "Dask data frame")
 
 
-def _head(series: Any) -> Any:
-    return series.iloc[:16]
+def _head(names: list[Any], at: int, frame: Frame) -> Any:
+    return _series(frame.reindex(columns=names), at).dropna().iloc[:16]
 
 
 def _realize(
@@ -170,20 +175,25 @@ def _realize(
     return PandasPiece(frame, columns, label, 0, 0)
 
 
-def _pandas_columns(frame: Frame) -> tuple[Column, ...]:
-    """The frame's columns, then the levels of its index unless that only numbers the rows."""
+def _has_index(frame: Frame) -> bool:
+    """Whether the index does more than number the rows."""
     import pandas as pd
 
+    index = frame.index
+    return index.name is not None or not index.equals(pd.RangeIndex(len(index)))
+
+
+def _pandas_columns(frame: Frame, has_index: bool) -> tuple[Column, ...]:
+    """The frame's columns, then any levels of its index."""
     if frame.columns.nlevels > 1:
         raise InputError("The data frame has several levels of column names. Flatten them first.")
-    index = frame.index
-    is_plain = index.name is None and index.nlevels == 1 and index.equals(pd.RangeIndex(len(index)))
-    levels = [] if is_plain else ["index" if name is None else name for name in index.names]
+    levels = ["index" if name is None else name for name in frame.index.names if has_index]
     dtypes = list(frame.dtypes)
     columns = []
     for at, name in enumerate(map(str, [*frame.columns, *levels])):
         if at < len(dtypes) and isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "fiu":
-            columns.append(Column(name.strip(), Kind.NUMBER, pa.from_numpy_dtype(dtypes[at])))
+            dtype = np.float64 if dtypes[at] == np.longdouble else dtypes[at]
+            columns.append(Column(name.strip(), Kind.NUMBER, pa.from_numpy_dtype(dtype)))
             continue
         columns.append(_describe(name, _series(frame, at), is_index=at >= len(dtypes)))
     return tuple(columns)
@@ -202,7 +212,7 @@ def _describe(name: str, series: Any, is_index: bool) -> Column:
     column = column._replace(type=_to_arrow(series).type)
     # Numbers with a stray word among them are still numbers, and the word is an error.
     if column.kind is Kind.TEXT and 2 * sum(isinstance(v, Number) for v in head) > len(head):
-        return column._replace(kind=Kind.NUMBER)
+        return column._replace(kind=Kind.NUMBER, has_words=True)
     return column
 
 
@@ -214,6 +224,8 @@ def _series(frame: Frame, at: int) -> Any:
 
 def _to_arrow(series: Any) -> pa.Array:
     series = series.sparse.to_dense() if hasattr(series, "sparse") else series
+    if series.dtype == np.longdouble:  # Arrow has no such type
+        series = series.astype(np.float64)
     if hasattr(series, "cat") and series.cat.categories.inferred_type in ("interval", "period"):
         # Parquet cannot hold categories of pandas' own types, such as the bins of `cut`.
         series = series.cat.rename_categories(str)

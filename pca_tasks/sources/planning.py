@@ -3,6 +3,7 @@
 import posixpath
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -38,7 +39,9 @@ def plan(
     settings: ReadConfig,
     compute: ComputeConfig,
     model: Fitted | None = None,
+    weights: str | None = None,
 ) -> Dataset:
+    """`weights` is a column to weigh the rows by if every table has it, and no setting does."""
     tables = [(file, table) for file, table in tables if table.pieces]
     if not tables:
         raise InputError(f"{name} has no rows. Check the input and any filters.")
@@ -48,6 +51,15 @@ def plan(
     absent = f"not in {posixpath.basename(first.label)}"
     extras = dict.fromkeys(range(len(first.header.names), len(header.names)), absent)
     roles = assign_roles(header, settings, carry, model, first.label, extras)
+    if weights and not roles.weights:
+        if all(_has_numbers(shape.header, weights) for shape in shapes):
+            left_out = {**roles.left_out}
+            if (at := header.find(weights)) is not None:
+                left_out[header.names[at]] = "weights"
+            roles = replace(roles, weights=weights, default_weight=True, left_out=left_out)
+        else:
+            lack = f"The model was weighted by {weights!r}, which is absent or not numeric here"
+            notes = [*notes, f"{lack}, so drift and alarm rates count each row once."]
     schema = pa.schema([(name, _common_type(name, shapes, roles)) for name in roles.carried])
     binder = Binder(shapes, header, roles, schema, conditions, settings.missing_values)
     bound = {shape: binder.bind(shape) for shape in shapes}
@@ -75,6 +87,12 @@ def plan(
     return Dataset(name, inputs, roles, schema, notes, settings, compute)
 
 
+def _has_numbers(header: Header, name: str) -> bool:
+    slot = header.find_number(name)
+    column = slot and header.columns[slot[0]]
+    return bool(column and column.kind in (Kind.NUMBER, Kind.BOOLEAN) and not column.has_words)
+
+
 def _shapes(tables: Sequence[tuple[File | None, Table]]) -> list[Shape]:
     known: dict[object, Shape] = {}
     by_identity: dict[object, Shape] = {}
@@ -99,7 +117,7 @@ def _shapes(tables: Sequence[tuple[File | None, Table]]) -> list[Shape]:
 
 
 def _common_header(shapes: Sequence[Shape], model: Fitted | None) -> Header:
-    """Every table's columns, the first's first. Each is numeric if any table has numbers in it."""
+    """Every table's columns, the first's first. Each is numeric, or an index, if it is in any."""
     first = shapes[0]
     columns, extras = list(first.header.columns), dict[str, Column]()
     for shape in shapes[1:]:
@@ -113,7 +131,10 @@ def _common_header(shapes: Sequence[Shape], model: Fitted | None) -> Header:
         for name, other in zip(shape.header.names, shape.header.columns, strict=True):
             if (at := first.header.find(name)) is None:
                 extras.setdefault(name.casefold(), other._replace(name=name))
-            elif columns[at].kind is Kind.EMPTY or columns[at].kind != other.kind == Kind.NUMBER:
+                continue
+            if other.is_index:
+                columns[at] = columns[at]._replace(is_index=True)
+            if columns[at].kind is Kind.EMPTY or columns[at].kind != other.kind == Kind.NUMBER:
                 columns[at] = columns[at]._replace(kind=other.kind, width=other.width)
     for name, width in model.widths.items() if model else ():
         if (at := first.header.find(name)) is not None and columns[at].kind is Kind.EMPTY:

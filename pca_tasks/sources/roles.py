@@ -13,7 +13,8 @@ from pca_tasks.sources.names import Header
 from pca_tasks.sources.table import Kind
 
 IDENTIFIER = "an identifier"
-_IDENTIFIER_NAME = re.compile(r"id|.*_id|unnamed: 0|__index_level_\d+__", re.IGNORECASE)
+_IDENTIFIER_NAME = re.compile(r"id|.*_id|unnamed: 0(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
+_NO_NAME = re.compile(r"(Unnamed: \d+)?")  # as pandas reads an empty name
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Roles:
     optional: frozenset[str]  # carried by default, so a file may lack them
     left_out: dict[str, str]  # column -> why it is not a feature
     widths: dict[str, int]  # of the list columns among the features
+    default_weight: bool = False  # a row with no weight counts once
 
     @cached_property
     def numbers(self) -> tuple[str, ...]:
@@ -55,6 +57,8 @@ def assign_roles(
     every = range(len(header.names))
     identifiers = [at for at in every if columns.is_identifier(at) and at not in extras]
     reasons = {at: str(c.kind) for at, c in enumerate(header.columns) if c.kind is not Kind.NUMBER}
+    if settings.window and (dates := header.find(settings.window.column)) is not None:
+        reasons.setdefault(dates, "the window's dates")
     reasons |= dict.fromkeys(identifiers, IDENTIFIER) | dict(extras)
     numeric = [at for at in every if at not in reasons]
 
@@ -109,9 +113,15 @@ class _Columns:
     header: Header
     where: str
 
+    @cached_property
+    def _n_unnamed(self) -> int:
+        """How many columns at the start have no name, as the levels of a written index."""
+        columns = self.header.columns
+        return next((at for at, c in enumerate(columns) if not _NO_NAME.fullmatch(c.name)), 1)
+
     def is_identifier(self, at: int) -> bool:
         column = self.header.columns[at]
-        is_row_name = at == 0 and not column.name
+        is_row_name = at < self._n_unnamed
         named = _IDENTIFIER_NAME.fullmatch(column.name) and column.kind is not Kind.KEY
         return column.is_index or is_row_name or bool(named)
 

@@ -31,6 +31,7 @@ class Column(NamedTuple):
     type: pa.DataType  # of its verbatim values
     width: int | None = None  # the length of its lists, if it holds lists of numbers
     is_index: bool = False  # a stored pandas index, or R's row names
+    has_words: bool = False  # among its numbers, which may then be codes
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,8 @@ def ingest(
         if not (files := [file for file in files if passes_keys(file, tests)]):
             raise InputError(f"No partition of {name} passes input.filters and input.window.")
         tables = list(zip(files, _inspect(files, settings), strict=True))
-    dataset = plan(name, tables, notes, tests, carry, settings, compute, model)
+    weights = model.weights if model else None
+    dataset = plan(name, tables, notes, tests, carry, settings, compute, model, weights)
     count = len(dataset.features)
     listener().note(f"Found {count:,} feature{'s' * (count != 1)} in {name}.")
     return dataset

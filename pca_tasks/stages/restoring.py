@@ -34,6 +34,7 @@ def restore(run: Run | str | os.PathLike[str]) -> Decomposition:
         model.missing,
         model.missing_values,
         model.widths,
+        model.weights,
         sample=None,
         source=None,
     )

@@ -62,6 +62,7 @@ def select(
         covariance=matrix * np.outer(scale, scale) if fills and matrix is not None else None,
         missing_values=profile.missing_values,
         widths=profile.widths,
+        weights=profile.weights,
         monitoring=partial(_monitor, monitor.alpha, spectrum, replace(profile, source=None)),
     )
     warn(run, *selection.warnings)

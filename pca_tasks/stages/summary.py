@@ -58,6 +58,7 @@ class Profile:
     method: MissingMethod
     missing_values: tuple[float | str, ...]
     widths: dict[str, int]
+    weights: str | None  # the column
     # These two are None for a restored run.
     sample: tuple[Floats, Floats | None] | None  # some of the used rows, and their weights
     source: Source | None
@@ -119,6 +120,7 @@ def summarize(
         method,
         dataset.settings.missing_values,
         dataset.roles.widths,
+        dataset.roles.weights,
         usage.select(sample["values"], sample["weights"] if dataset.roles.weights else None),
         source,
     )

@@ -221,3 +221,53 @@ def test_what_is_not_a_table_is_refused(data, message):
 def test_a_bad_weight_is_refused_by_row(weight, found):
     message = refusal(pa.table({"x": [1, 2], "w": [1, weight]}), weights="w")
     assert f"row 2, column 'w': a weight must be zero or more, found {found}" in message
+
+
+@pytest.mark.parametrize("indexed", ["a", "b"])
+def test_an_index_in_any_file_is_an_identifier(tmp_path, indexed):
+    frame = low_rank(20, 2).assign(t=np.arange(20) ** 2)
+    for name in "ab":
+        (frame.set_index("t") if name == indexed else frame).to_parquet(tmp_path / name)
+    assert plan(tmp_path).roles.left_out == {"t": "an identifier"}
+
+
+@pytest.mark.parametrize("rewrites", [0, 1])
+def test_every_level_of_an_unnamed_index_is_an_identifier(tmp_path, rewrites):
+    path = tmp_path / "t.csv"
+    low_rank(20, 2).set_axis(pd.MultiIndex.from_product([range(4), range(5)])).to_csv(path)
+    for _ in range(rewrites):
+        pd.read_csv(path).to_csv(path)
+    assert plan(path).features == ("x0", "x1")
+
+
+DAYS = pd.date_range("2027-01-01", periods=20)
+
+
+@pytest.mark.parametrize("index", [DAYS, DAYS.strftime("r%d"), pd.Index(DAYS.date)])
+@pytest.mark.parametrize("name", [None, "day"])
+def test_a_dask_frame_keeps_an_index_of_labels(tmp_path, index, name):
+    frame = low_rank(20, 3).set_axis(index.rename(name))
+    with dask.config.set({"dataframe.convert-string": False}):
+        run = fit(as_form(frame, "dask", tmp_path), tmp_path / "out")
+    assert run.scores[name or "index"].tolist() == list(index)
+
+
+@pytest.mark.parametrize("folder", ["run [v2]", "day=5", "a*b"])
+def test_lazy_scores_equal_the_scores_wherever_they_are(tmp_path, folder):
+    kept = {
+        "id": pd.array([BIG, None] * 10, "Int64"),
+        "on": DAYS.date,
+        "kind": pd.Categorical(["a", "b"] * 10),
+    }
+    run = fit(low_rank(20, 3).assign(**kept), tmp_path / folder / "out", keep=list(kept))
+    lazy = run.lazy_scores()
+    pd.testing.assert_frame_equal(lazy.compute(), run.scores)
+    assert lazy.id.compute().iloc[0] == BIG
+    assert not lazy.kind.cat.known
+
+
+def test_long_doubles_are_read_as_float64(tmp_path):
+    frame = low_rank(20, 3)
+    run = fit(frame.astype(np.longdouble), tmp_path, keep="x0")
+    assert_array_equal(run.scores.x0, frame.x0)
+    assert_array_equal(read(frame.astype(np.longdouble)), frame)

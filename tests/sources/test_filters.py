@@ -34,6 +34,13 @@ CASES = [
     (("n", "not in", [1, 2]), [1, 2]),
     (("n", "in", []), []),
     (("n", "not in", []), [0, 1, 2, 5]),
+    (("n", "==", "1.0"), [0]),
+    (("n", "not in", ["01", 2]), [1, 2]),
+    (("f", "!=", "2"), [0, 2, 3]),
+    (("f", "in", ["2", "1.50"]), [3, 5]),
+    (("f", ">", "2e-1"), [2, 3, 5]),
+    (("single", "==", "0.1"), [0, 3]),
+    (("big", "==", str(2**53 + 1)), [1]),
     (("f", "!=", 0.1), [2, 3, 5]),
     (("f", "<", 1e20), [0, 2, 3, 5]),
     (("single", "==", 0.1), [0, 3]),
@@ -119,3 +126,18 @@ def test_a_window_leaves_out_whole_files(tmp_path, by):
     settings = {"as_of": datetime(2026, 1, 4, tzinfo=UTC), "window": {"column": "d", "days": 2}}
     assert passing(tmp_path, **settings) == [3, 4]
     assert len(plan(tmp_path, **settings).files) == 2
+
+
+def test_a_window_stops_at_the_first_day_of_the_calendar():
+    table = pa.table({"row": [0, 1], "d": [date.min, date(2026, 1, 1)]})
+    as_of = datetime(1, 1, 1, tzinfo=UTC)
+    assert passing(table, as_of=as_of, window={"column": "d", "days": 2}) == [0]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_window_column_of_integers_is_a_feature_only_if_named(tmp_path, form):
+    data = as_form(pd.DataFrame({"x": range(4), "day": [20270101, 20270102] * 2}), form, tmp_path)
+    window = {"as_of": datetime(2027, 1, 2, tzinfo=UTC), "window": {"column": "day", "days": 2}}
+    assert plan(data, **window).roles.left_out == {"day": "the window's dates"}
+    assert plan(data, features="*", **window).features == ("x",)
+    assert plan(data, features=["x", "day"], **window).features == ("x", "day")

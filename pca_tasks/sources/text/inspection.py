@@ -72,7 +72,13 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...]) -> Table:
     if not whole:
         n_rows = max(n_rows, n_rows * (size - start) // max(head.offset(len(head)) - start, 1))
     columns = tuple(
-        Column(name, profile.kind, pa.string(), is_index=header.row_names and not position)
+        Column(
+            name,
+            profile.kind,
+            pa.string(),
+            is_index=header.row_names and not position,
+            has_words=profile.kind is Kind.NUMBER and len(profile.kinds) > 1,
+        )
         for position, (name, profile) in enumerate(zip(names, profiles, strict=True))
     )
     check_totals = tail is None and csv.totals_row is None

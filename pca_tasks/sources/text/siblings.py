@@ -59,6 +59,7 @@ class _Layout:
             is_plain
             and decoder.numeric
             and not decoder.dressed
+            and not any(column.has_words for column in table.columns)
             and parser.width == len(parser.names)
         ):
             return cls(table, decoder, data[: parser.start])
