@@ -1,13 +1,16 @@
 """Write configs/schema.json and the reference in docs/configuration.md from the models."""
 
+import ast
+import inspect
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from pca_tasks.config import FitConfig, ScoreConfig
+from pca_tasks.config import FitConfig, ScoreConfig, sections
 
 ROOT = Path(__file__).parent.parent
 MARK = "<!-- scripts/describe_settings.py writes the rest of this page. -->\n"
@@ -21,6 +24,21 @@ TYPES = {"boolean": "`true`, `false`", "string": "text", "array": "list"}
 BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
 
 Schema = dict[str, Any]
+
+
+def describe_fields(definitions: Schema) -> None:
+    """Give each field the docstring that follows it, in its class or the nearest base."""
+    for name, definition in definitions.items():
+        for base in reversed(getattr(sections, name).__mro__):
+            if issubclass(base, sections.Section):
+                (body,) = ast.parse(inspect.getsource(base)).body
+                for field, after in pairwise(body.body):
+                    if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):
+                        text = inspect.cleandoc(after.value.value)
+                        definition["properties"][field.target.id]["description"] = text
+
+
+describe_fields(SCHEMA["$defs"])
 
 
 def section(field: Schema) -> Schema | None:

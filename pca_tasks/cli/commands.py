@@ -1,5 +1,7 @@
 """The commands and their options. Each imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -179,6 +181,9 @@ def _print_run(run: Any, as_json: bool) -> None:
 def main(arguments: list[str] | None = None) -> None:
     # A scheduler stops jobs this way, and they should clean up as they do for Ctrl-C.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    # Collecting during imports and at exit frees next to nothing, and takes a fifth of a small job.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, exit_on_error=False)
     except CycloptsError:

@@ -51,9 +51,8 @@ Solver = Literal["exact", "gram", "krylov"]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
-    )
+    # Not use_attribute_docstrings, which parses this file in every run. The schema's script does.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class CsvConfig(Section):

@@ -1,5 +1,6 @@
 """The leading eigenpairs of a matrix known only through products: restarted block Lanczos."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -40,7 +41,8 @@ def solve_krylov(
     and says how many components are needed, or None if they do not decide it.
     """
     goal = _Goal(n_features, total_variance, min(max_rank, n_features), wanted, k)
-    width = min((k or _MAX_START_WIDTH) + 2, _MAX_START_WIDTH)
+    # BLAS multiplies 24 columns faster than 22.
+    width = min(8 * math.ceil(((k or _MAX_START_WIDTH) + 2) / 8), _MAX_START_WIDTH)
     while True:
         lanczos = _Lanczos(lambda block: multiply(block) / total_variance, n_features, width)
         shares = _converge(lanczos, goal)
