@@ -232,3 +232,23 @@ def test_bad_input_leaves_the_previous_result(frame, message, tmp_path):
         fit(tmp_path / "bad.parquet", output)
     assert json.loads((output / "latest.json").read_text()) == {"run": good.path.name}
     assert list((output / "runs").iterdir()) == [good.path]
+
+
+def test_text_is_parsed_again_where_its_spill_finds_no_room(tmp_path, reads, monkeypatch):
+    monkeypatch.setattr("os.writev", lambda *_: 0)
+    TABLE.to_csv(tmp_path / "a.csv", index=False)
+    run = fit(tmp_path / "a.csv", tmp_path / "out", 2)
+    assert reads == ["a.csv", "a.csv"]
+    assert_columns_match_up_to_sign(run.scores, exact_pca(TABLE)[2][:, :2], 1e-10)
+
+
+def test_small_files_with_many_categories_between_them_keep_their_labels(tmp_path):
+    labels = [f"kind {row}" for row in range(len(TABLE))]
+    table = TABLE.assign(label=labels)
+    (tmp_path / "data").mkdir()
+    for start in range(0, len(table), 50):
+        part = table[start : start + 50].astype({"label": "category"})
+        part.to_parquet(tmp_path / "data" / f"{start:04d}.parquet", index=False)
+    run = fit(tmp_path / "data", tmp_path / "out", 2, input__keep=["label"])
+    assert list(run.scores["label"]) == labels
+    assert list(run.lazy_scores().compute()["label"]) == labels

@@ -147,7 +147,7 @@ def test_a_kill_at_any_step_needs_no_clean_up(tmp_path, monkeypatch):
             assert_whole(output)
             after = fit(data, output, output__keep_runs=1)
             assert list((output / "runs").iterdir()) == [after.path]
-            assert not [path for path in spills.glob("*/*") if path.stat().st_size]
+            assert not [path for path in spills.rglob("*") if path.stat().st_size]
             if status != signal.SIGKILL:
                 break
     assert status == 0

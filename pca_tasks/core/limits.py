@@ -50,7 +50,11 @@ def fit_limits(
         t2, spe = _gaussian_limits(alpha, kept, rest, n, spectrum.n_features)
     else:
         pull = _pull(rows, weights, n)
-        new_t2, new_spe = _left_out(rows.scores**2, rows.spe, kept, rest, pull, n)
+        # A thousand rows at a time stay in the cache.
+        slabs = [slice(start, start + 1000) for start in range(0, len(pull), 1000)]
+        new_t2, new_spe = np.hstack(
+            [_left_out(rows.scores[at] ** 2, rows.spe[at], kept, rest, pull[at], n) for at in slabs]
+        )
         # Near-equal eigenvalues at the cut let that fall too far. No kept axis truly has less
         # variance than an average residual one.
         noise = rest.sum() / max(spectrum.n_features - k, 1)

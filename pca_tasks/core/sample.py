@@ -53,13 +53,18 @@ class Sampler:
         rows = rows[priority[rows] < cut]
         return Sample(priority[rows], take(rows), cut)
 
-    def merge(self, first: Sample, second: Sample) -> Sample:
-        cut = self._lower(np.append(first.priority, second.priority), min(first.cut, second.cut))
-        a, b = (Sample(s.priority, s.columns, cut)._trimmed() for s in (first, second))
-        if not len(a) or not len(b):
-            return a if len(a) else b
-        columns = {name: np.concatenate([a.columns[name], b.columns[name]]) for name in a.columns}
-        return Sample(np.append(a.priority, b.priority), columns, cut)
+    def merge(self, *samples: Sample) -> Sample:
+        cut = self._lower(
+            np.concatenate([s.priority for s in samples]), min(s.cut for s in samples)
+        )
+        trimmed = [Sample(s.priority, s.columns, cut)._trimmed() for s in samples]
+        kept = [sample for sample in trimmed if len(sample)] or trimmed[-1:]
+        if len(kept) == 1:
+            return kept[0]
+        columns = {
+            name: np.concatenate([s.columns[name] for s in kept]) for name in kept[0].columns
+        }
+        return Sample(np.concatenate([s.priority for s in kept]), columns, cut)
 
     def _lower(self, priority: Floats, cut: float) -> float:
         self.cut = cut = _cut(priority, self.capacity, min(cut, self.cut))

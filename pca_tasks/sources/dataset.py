@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +15,7 @@ from pca_tasks.locations import explained
 from pca_tasks.sources.blocks import Block, Reader
 from pca_tasks.sources.file import File, for_each
 from pca_tasks.sources.roles import Roles
-from pca_tasks.sources.spill import spill_folder, spilled, unspilled
+from pca_tasks.sources.spill import Spill, open_spill
 from pca_tasks.sources.table import Piece, Table
 
 
@@ -25,8 +25,8 @@ class Part:
 
     piece: Piece
     reader: Reader
-    seed: tuple[int, int]  # the same whenever this piece of this file is read
-    spill: Path | None = None
+    seed: tuple[int, int]  # unique, and the same whenever this piece of this file is read
+    spill: Spill | None = None
     threads: bool = False
 
     def blocks(self, carry: bool = False) -> Iterator[Block]:
@@ -35,10 +35,9 @@ class Part:
         with explained("read", reader.label):
             if self.spill is None:
                 yield from reader.blocks(self.piece, carry, self.threads)
-            elif self.spill.exists():
-                yield from unspilled(self.spill, reader.binding.roles, reader.label)
             else:
-                yield from spilled(reader.blocks(self.piece, True, self.threads), self.spill)
+                decode = partial(reader.blocks, self.piece, True, self.threads)
+                yield from self.spill.blocks(self.seed, decode, reader.binding.roles, reader.label)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +52,8 @@ class Input:
     def size(self) -> int:
         return sum(part.piece.size for part in self.parts)
 
-    def spilling_to(self, stem: Path) -> "Input":
-        parts = (replace(part, spill=Path(f"{stem}-{at}")) for at, part in enumerate(self.parts))
-        return replace(self, parts=tuple(parts))
+    def spilling_to(self, spill: Spill | None) -> "Input":
+        return replace(self, parts=tuple(replace(part, spill=spill) for part in self.parts))
 
 
 class Dataset:
@@ -107,11 +105,10 @@ class Dataset:
         """The same plan, with slow files decoded once and then read back from local disk."""
         chosen = {s for s in self.inputs if s.file and (every_file or s.table.slow)}
         row_bytes = 8 * (len(self.roles.numbers) + 4 * len(self.roles.carried))
-        with spill_folder(row_bytes * sum(source.table.n_rows for source in chosen)) as folder:
+        with open_spill(row_bytes * sum(source.table.n_rows for source in chosen)) as spill:
             dataset = copy.copy(self)
             dataset.inputs = [
-                source.spilling_to(folder / str(at)) if folder and source in chosen else source
-                for at, source in enumerate(self.inputs)
+                source.spilling_to(spill) if source in chosen else source for source in self.inputs
             ]
             yield dataset
 

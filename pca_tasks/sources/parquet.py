@@ -78,7 +78,7 @@ class _Source:
 
     @property
     def is_tiny(self) -> bool:
-        """Whether one read of it all is quicker than seeking, or than spilling."""
+        """Whether one read of it all is quicker than seeking."""
         return self.file.size < _TINY_BYTES and not self.file.is_remote
 
     @contextmanager
@@ -142,7 +142,7 @@ class Inspector:
             starts[-1],
             "Parquet",
             # Short column chunks cost more to set up than to decode.
-            slow=file.is_remote or (tallest < 8192 and not source.is_tiny),
+            slow=file.is_remote or tallest < 8192,
             decoder_memory=min(2 * tallest * row_bytes, STREAMED_COLUMNS * _DECODER_BYTES),
             bounds=partial(_bounds, source, layout),
         )

@@ -1,79 +1,99 @@
 """Decoded blocks kept on local disk, so that slow formats are decoded only once."""
 
+import math
+import mmap
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from pca_tasks.arrow import from_numpy
-from pca_tasks.claims import claim, is_abandoned
 from pca_tasks.sources.blocks import Block
 from pca_tasks.sources.roles import Roles
 
-_PREFIX = "pca-tasks-spill-"
-_CLAIM = "owner"
+# A mapping spares a copy but holds a descriptor, so it suits only the few large blocks.
+_MAPPED_FROM = 1 << 19
+
+
+class _Stored(NamedTuple):
+    """Where a block is: its numbers in column-major order, then its carried columns."""
+
+    file: IO[bytes]
+    start: int
+    shape: tuple[int, ...]
+    carried_bytes: int
+
+
+class Spill:
+    """Its files have no name, so nobody else can open them and even a kill leaves nothing."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._idle: list[IO[bytes]] = []  # each writer takes its own, or they would wait in turn
+        self._stored: dict[Hashable, list[_Stored]] = {}
+        self._is_full = False
+
+    def blocks(
+        self, key: Hashable, decode: Callable[[], Iterator[Block]], roles: Roles, label: str
+    ) -> Iterator[Block]:
+        """The blocks of `decode`, from the disk if they have all been through here before."""
+        if key in self._stored:
+            yield from (_read(stored, roles, label) for stored in self._stored[key])
+            return
+        file: IO[bytes] | None = None
+        written = []
+        for block in decode():
+            if not self._is_full:
+                try:
+                    file = file or self._take_file()
+                    written.append(_append(block, file))
+                except OSError:
+                    self._is_full = True  # which only means that the rest is decoded again
+            yield block
+        if file and not self._is_full:
+            self._stored[key] = written
+            self._idle.append(file)
+
+    def _take_file(self) -> IO[bytes]:
+        with suppress(IndexError):
+            return self._idle.pop()
+        return self._stack.enter_context(tempfile.TemporaryFile(buffering=0))
 
 
 @contextmanager
-def spill_folder(needed_bytes: int) -> Iterator[Path | None]:
-    """A private temporary folder, or None if the rows would crowd the disk."""
-    root = Path(tempfile.gettempdir())
-    for stale in root.glob(f"{_PREFIX}*/{_CLAIM}"):
-        if is_abandoned(stale):
-            shutil.rmtree(stale.parent, ignore_errors=True)
-    if not 0 < needed_bytes < shutil.disk_usage(root).free // 4:
-        yield None
-        return
-    with tempfile.TemporaryDirectory(prefix=_PREFIX) as folder, claim(Path(folder, _CLAIM)):
-        yield Path(folder)
+def open_spill(needed_bytes: int) -> Iterator[Spill | None]:
+    """None if the rows would crowd the disk."""
+    has_room = 0 < needed_bytes < shutil.disk_usage(tempfile.gettempdir()).free // 4
+    with ExitStack() as stack:
+        yield Spill(stack) if has_room else None
 
 
-def spilled(blocks: Iterator[Block], path: Path) -> Iterator[Block]:
-    """Pass the blocks on, and leave them at `path` once all have been written."""
-    draft = path.with_suffix(".draft")
-    draft.unlink(missing_ok=True)  # from a read that was interrupted
-    is_whole = True
-    for block in blocks:
-        is_whole = is_whole and _append(_to_batch(block), draft)
-        yield block
-    with suppress(FileNotFoundError):
-        os.replace(draft, path) if is_whole else os.remove(draft)
+def _append(block: Block, file: IO[bytes]) -> _Stored:
+    # Each block is a stream of its own, because its dictionaries may differ from the last.
+    sink = pa.BufferOutputStream()
+    batch = pa.RecordBatch.from_arrays(block.carried, [""] * len(block.carried))
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    start, carried = file.tell(), sink.getvalue()
+    cells = block.numbers.ravel(order="F")
+    if os.writev(file.fileno(), [cells.data, carried]) < cells.nbytes + carried.size:
+        raise OSError("short write")
+    return _Stored(file, start, block.numbers.shape, carried.size)
 
 
-def _append(batch: pa.RecordBatch, path: Path) -> bool:
-    """Write one batch as a stream of its own, because its dictionaries may differ from the last."""
-    try:
-        with pa.OSFile(str(path), "ab") as sink, pa.ipc.new_stream(sink, batch.schema) as writer:
-            writer.write_batch(batch)
-    except OSError:
-        return False  # a full disk only means that this piece is decoded again
-    return True
-
-
-def unspilled(path: Path, roles: Roles, label: str) -> Iterator[Block]:
-    position, end = 0, path.stat().st_size
-    while position < end:
-        # Each block has a mapping of its own, so that its pages leave memory with it.
-        with pa.memory_map(str(path)) as mapped:
-            mapped.seek(position)
-            (batch,) = pa.ipc.open_stream(mapped)
-            position = mapped.tell()
-        cells = np.frombuffer(batch.column(0).values.buffers()[1], count=_size(batch))
-        yield Block(roles, cells.reshape(-1, len(batch)).T, batch.columns[1:], lambda _: label)
-
-
-def _size(batch: pa.RecordBatch) -> int:
-    return int(len(batch) * batch.schema.field(0).type.list_size)
-
-
-def _to_batch(block: Block) -> pa.RecordBatch:
-    # The list type only gives the column the batch's length. Its cells are in column-major order.
-    cells = from_numpy(block.numbers.ravel(order="F"))
-    numbers = pa.FixedSizeListArray.from_arrays(cells, block.numbers.shape[1])
-    arrays = [numbers, *block.carried]
-    return pa.RecordBatch.from_arrays(arrays, list(map(str, range(len(arrays)))))
+def _read(stored: _Stored, roles: Roles, label: str) -> Block:
+    descriptor, start, size = stored.file.fileno(), stored.start, 8 * math.prod(stored.shape)
+    cells: mmap.mmap | bytes
+    if size >= _MAPPED_FROM:
+        # A mapping for each block lets its pages leave memory with it.
+        skip = start % mmap.ALLOCATIONGRANULARITY
+        cells = mmap.mmap(descriptor, skip + size, access=mmap.ACCESS_READ, offset=start - skip)
+    else:
+        cells, skip = os.pread(descriptor, size, start), 0
+    numbers = np.ndarray(stored.shape, np.float64, cells, skip, order="F")
+    (batch,) = pa.ipc.open_stream(os.pread(descriptor, stored.carried_bytes, start + size))
+    return Block(roles, numbers, batch.columns, lambda _: label)

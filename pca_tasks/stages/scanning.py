@@ -46,17 +46,19 @@ class _Scanner:
 
     def scan(self, keys: dict[int, int], rows: Rows) -> Scan:
         """`keys` maps the seeds of the parts' files to their keys."""
-        total = self.nothing
+        tally, samples = self.nothing.tally, [self.nothing.sample]
         for block, lots in rows.blocks():
-            sample = self.sampler.draw(lots.chance, partial(_sampled, block, lots.seed, keys))
-            total = self.merge(total, Scan(self._tally(block), sample))
-        return total
+            tally = _merged(tally, self._tally(block))
+            take = partial(_sampled, block, lots.seed, keys)
+            samples.append(self.sampler.draw(lots.chance, take))
+            # Merging copies the whole sample, so it waits until the cut would fall by half.
+            if sum(map(len, samples)) >= 2 * self.sampler.capacity:
+                samples = [self.sampler.merge(*samples)]
+        return Scan(tally, self.sampler.merge(*samples))
 
     def merge(self, first: Scan, second: Scan) -> Scan:
-        with np.errstate(over="ignore", invalid="ignore"):
-            tally = first.tally.merge(second.tally)
         sample = self.sampler.merge(first.sample, second.sample)
-        return Scan(tally, sample, first.reread | second.reread)
+        return Scan(_merged(first.tally, second.tally), sample, first.reread | second.reread)
 
     def load(self, store: Summaries, keys: dict[int, int], rows: Rows) -> Scan:
         """A saved tally. Its sampled rows are in the index."""
@@ -73,6 +75,11 @@ class _Scanner:
         # Overflow is found in the totals, where its column can be named.
         with np.errstate(over="ignore", invalid="ignore"):
             return Tally.of(block.values, block.weights, block.has_holes, holes, self.products)
+
+
+def _merged(first: Tally, second: Tally) -> Tally:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return first.merge(second)
 
 
 def _sampled(block: Block, seeds: Ints, keys: dict[int, int], rows: Ints) -> Columns:
