@@ -147,7 +147,8 @@ def test_a_kill_at_any_step_needs_no_clean_up(tmp_path, monkeypatch):
             assert_whole(output)
             after = fit(data, output, output__keep_runs=1)
             assert list((output / "runs").iterdir()) == [after.path]
-            assert not [path for path in spills.rglob("*") if path.stat().st_size]
+            # Python itself tries the folder out with a file of four bytes.
+            assert not [path for path in spills.rglob("*") if path.stat().st_size > 4]
             if status != signal.SIGKILL:
                 break
     assert status == 0

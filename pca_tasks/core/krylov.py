@@ -42,7 +42,7 @@ def solve_krylov(
     """
     goal = _Goal(n_features, total_variance, min(max_rank, n_features), wanted, k)
     # BLAS multiplies 24 columns faster than 22.
-    width = min(8 * math.ceil(((k or _MAX_START_WIDTH) + 2) / 8), _MAX_START_WIDTH)
+    width = min(4 * math.ceil(((k or _MAX_START_WIDTH) + 2) / 4), _MAX_START_WIDTH)
     while True:
         lanczos = _Lanczos(lambda block: multiply(block) / total_variance, n_features, width)
         shares = _converge(lanczos, goal)

@@ -46,7 +46,8 @@ class Scorer:
         if diagnostics:
             ours |= dict.fromkeys(_MEASURES, number) | dict.fromkeys(_ALARMS, pa.bool_())
             ours["top_feature"] = pa.string()
-        kept = zip(distinct(self.kept.names, taken=ours), self.kept.types, strict=True)
+        types = map(_widened, self.kept.types)
+        kept = zip(distinct(self.kept.names, taken=ours), types, strict=True)
         return pa.schema([*kept, *ours.items()])
 
     @cached_property
@@ -128,3 +129,10 @@ class Scorer:
             f"large that its scores overflow {self.settings.dtype}. Correct the cell, or list a "
             "marker under input.missing_values."
         )
+
+
+def _widened(kind: pa.DataType) -> pa.DataType:
+    """Files have their own categories, and together may have more than a small index can count."""
+    if pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32:
+        return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+    return kind
