@@ -22,7 +22,8 @@ class Sample:
         return len(self.priority)
 
     def where(self, rows: Bools | Ints) -> "Sample":
-        columns = {name: values[rows] for name, values in self.columns.items()}
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64, copy=False)
+        columns = {name: values.take(rows, axis=0) for name, values in self.columns.items()}
         return Sample(self.priority[rows], columns, self.cut)
 
     def lowest(self, count: int) -> "Sample":

@@ -1,5 +1,6 @@
 """The first read: a tally and a row sample of the whole dataset, reusing saved ones if it can."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -83,7 +84,8 @@ def _merged(first: Tally, second: Tally) -> Tally:
 
 
 def _sampled(block: Block, seeds: Ints, keys: dict[int, int], rows: Ints) -> Columns:
-    files = np.array([keys.get(seed, 0) for seed in seeds[rows].tolist()], dtype=np.int64)
+    distinct, places = np.unique(seeds[rows], return_inverse=True)
+    files = np.array([keys.get(seed, 0) for seed in distinct.tolist()], dtype=np.int64)[places]
     weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
     return {"values": block.values[rows], "weights": weights, "file": files}
 
@@ -93,6 +95,14 @@ def sample_size(n_features: int) -> int:
     return max(min(max(400_000 // n_features, 2000), 20_000, 2_000_000 // n_features), 20)
 
 
+def _first_cut(dataset: Dataset, size: int) -> float:
+    """Where the rows of a frame are counted, few more than the sample need ever be copied."""
+    settings = dataset.settings
+    if dataset.files or settings.filters or settings.window or not dataset.expected_rows:
+        return np.inf
+    return (size + 6 * math.sqrt(size) + 20) / dataset.expected_rows
+
+
 def scan(
     dataset: Dataset, method: MissingMethod, products: bool, threads: int, store: Summaries | None
 ) -> tuple[Scan, int]:
@@ -100,7 +110,7 @@ def scan(
     p = len(dataset.features)
     size = sample_size(p)
     if store is None or not any(file.identity for file in dataset.files):
-        scanner = _Scanner(p, method, products, Sampler(size))
+        scanner = _Scanner(p, method, products, Sampler(size, _first_cut(dataset, size)))
         return Pass(dataset, _LABEL, threads).reduce(partial(scanner.scan, {}), scanner.merge), 0
 
     for index in (store.open(), None):
