@@ -10,8 +10,9 @@ from pca_tasks.errors import ConfigError
 from pca_tasks.sources.dataset import Dataset
 from pca_tasks.sources.table import block_rows
 
-_PROCESS_BYTES = 130 << 20  # Python, the libraries and the row sample
-_BLOCKS_PER_THREAD = 8
+_PROCESS_BYTES = 150 << 20  # Python, the libraries and the row sample
+_BLOCKS_PER_THREAD = 4
+_SLACK_BYTES = 32 << 20  # freed blocks that the allocator keeps
 _EXACT_UP_TO = 4000  # features
 _GRAM_FROM = 2000  # features, with at most half as many rows
 _GRAM_UP_TO = 5000  # rows
@@ -76,7 +77,8 @@ def _peak(dataset: Dataset, method: MissingMethod, solver: Solver | None, thread
     threads = min(threads, n_parts)
     rows = min(block_rows(width), n or block_rows(width))
     decoder = max(source.table.decoder_memory for source in dataset.inputs)
-    reading = threads * (decoder + _BLOCKS_PER_THREAD * 8 * rows * width)
+    block = 8 * rows * width
+    reading = threads * (decoder + _BLOCKS_PER_THREAD * block + min(4 * block, _SLACK_BYTES))
     if solver == "exact":
         tally = 8 * p * p * (1 if method in ("drop", "error") else 4)
         # Each thread merges into a new tally, and one waits at each level of the tree.

@@ -136,12 +136,16 @@ def _scalars(
 
 def _floats(array: pa.Array) -> Floats:
     """One column of floats, with no copy where Arrow's own memory will do."""
-    if array.null_count or not len(array):
-        return to_matrix(pa.RecordBatch.from_arrays([array], names=["numbers"]))
-    dtype = np.dtype(f"f{array.type.byte_width}")
-    cells = memoryview(array.buffers()[1]).toreadonly()
-    view = np.frombuffer(cells, dtype, len(array), array.offset * dtype.itemsize)
-    return view.astype(np.float64, copy=False)[:, None]
+    if array.null_count == len(array):
+        return np.full((len(array), 1), np.nan)
+    size, data = array.type.byte_width, memoryview(array.buffers()[1]).toreadonly()
+    cells = np.frombuffer(data, f"f{size}", len(array), array.offset * size)
+    if array.null_count:  # three times as fast as Arrow's own conversion
+        skipped, start = divmod(array.offset, 8)
+        bits = np.frombuffer(array.buffers()[0], np.uint8)[skipped:]
+        is_valid = np.unpackbits(bits, count=start + len(array), bitorder="little")[start:]
+        cells = np.where(is_valid.view(bool), cells, np.nan)
+    return cells[:, None].astype(np.float64, copy=False)
 
 
 def _wrong_type(array: pa.Array, column: Column, locate: Callable[[int], str]) -> InputError:

@@ -178,3 +178,11 @@ def test_a_stored_index_is_kept_however_pandas_wrote_it(tmp_path):
     assert scores(run)["case"].to_pylist() == list(frame.index)
     found = read(tmp_path / "in", features=["x0", "case", "x1"], filters=[("case", ">", 10)])
     assert_array_equal(found, frame.reset_index().query("case > 10")[["x0", "case", "x1"]])
+
+
+@pytest.mark.parametrize("kind", [pa.float32(), pa.float64()])
+@pytest.mark.parametrize("start", [0, 3, 8, 13])
+def test_a_slice_keeps_its_own_nulls(kind, start):
+    cells = [None if row % 5 == 0 else row for row in range(40)]
+    found = read(pa.table({"x": pa.array(cells, kind)}).slice(start, 20))
+    assert_array_equal(found["x"], np.array(cells[start : start + 20], dtype=float))

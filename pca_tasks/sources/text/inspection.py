@@ -89,7 +89,7 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...]) -> Table:
         _describe(decoder, header),
         tuple(notes),
         slow=True,
-        decoder_memory=min(size, parser.piece_bytes) * (4 if source.splittable else 10),
+        decoder_memory=min(size, parser.piece_bytes) * (11 if source.splittable else 30),
     )
 
 
