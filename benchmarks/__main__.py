@@ -17,6 +17,7 @@ _TRUNCATED = 1e-3  # IncrementalPCA drops the minor components after every batch
 _COLUMNS = {
     "name": ("Contender", ""),
     "seconds": ("Seconds", ".2f"),
+    "fastest": ("Fastest", ".2f"),
     "ratio": ("Time / ours", ".2f"),
     "peak_mib": ("Peak MiB", ","),
     "first": ("First eigenvalue", ".8g"),

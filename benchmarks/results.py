@@ -33,6 +33,7 @@ class Series:
             return {"problem": self.failure}
         return {
             "seconds": median(run.seconds for run in self.runs),
+            "fastest": min(run.seconds for run in self.runs),
             "peak_mib": round(median(run.peak_mib for run in self.runs)),
             "eigenvalues": self.runs[0].eigenvalues,
             "all_seconds": [run.seconds for run in self.runs],

@@ -46,6 +46,11 @@ class Sampler:
     capacity: int
     cut: float = np.inf
 
+    @classmethod
+    def among(cls, capacity: int, n_rows: int) -> "Sampler":
+        """For uniform priorities. If the rows are counted (not 0), hardly any extra are copied."""
+        return cls(capacity, (capacity + 6 * capacity**0.5 + 20) / n_rows if n_rows else np.inf)
+
     def draw(self, priority: Floats, take: Callable[[Ints], Columns]) -> Sample:
         """`take` gives the columns of the rows at some positions."""
         cut = self.cut

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 
 import numpy as np
@@ -34,6 +34,8 @@ HELD_BYTES = 256 << 20
 # Larger groups stream, each column holding a dictionary and two pages. Wider ones go by the disk.
 STREAMED_COLUMNS = 128
 _DECODER_BYTES = 3 << 20
+# Shorter column chunks cost more to set up, or to hand to a thread, than to decode.
+_SHORT_ROWS = 8192
 _TINY_BYTES = 256 << 10
 _STRIPE_COLUMNS = 48  # more decoders at once leave the cache
 _SUFFIX = re.compile(r"\.(parquet|parq|pq|pqt)(\.(gz|gzip|snappy|zst|zstd|lz4|br|brotli))?$")
@@ -62,6 +64,10 @@ class _Layout:
     def n_stored(self) -> int:
         """A further column is a range index."""
         return len(self.first_leaf) - 1
+
+    @cached_property
+    def row_bytes(self) -> int:
+        return 8 * self.width(range(len(self.columns)))
 
     def leaves(self, positions: Sequence[int]) -> list[int]:
         first = self.first_leaf
@@ -128,7 +134,7 @@ class Inspector:
         if sum(counts) != metadata.num_rows or min(counts, default=0) < 0:
             raise _damaged(file, "its footer contradicts itself")
         starts = list(accumulate(counts, initial=0))
-        row_bytes = 8 * layout.width(range(len(layout.columns)))
+        row_bytes = layout.row_bytes
         filled = [group for group, count in enumerate(counts) if count]
         rows = index[1] if index else range(starts[-1])
         pieces = tuple(
@@ -141,8 +147,7 @@ class Inspector:
             pieces,
             starts[-1],
             "Parquet",
-            # Short column chunks cost more to set up than to decode.
-            slow=file.is_remote or tallest < 8192,
+            slow=file.is_remote or tallest < _SHORT_ROWS,
             decoder_memory=min(2 * tallest * row_bytes, STREAMED_COLUMNS * _DECODER_BYTES),
             bounds=partial(_bounds, source, layout),
         )
@@ -205,7 +210,7 @@ class _Piece:
 
     @property
     def size(self) -> int:
-        return 8 * len(self.index) * self.layout.width(range(len(self.layout.columns)))
+        return len(self.index) * self.layout.row_bytes
 
     def read(self, request: Request) -> Iterator[Batch]:
         start = self.first_row
@@ -297,7 +302,8 @@ class _Run:
     def _decode(self, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         piece, layout, n_rows, done = self.piece, self.piece.layout, self.n_rows, 0
         leaves = layout.leaves([at for at in positions if at < layout.n_stored])
-        batches = self.reader.iter_batches(rows, piece.groups, leaves, self.request.threads)
+        threads = self.request.threads and n_rows >= _SHORT_ROWS
+        batches = self.reader.iter_batches(rows, piece.groups, leaves, threads)
         for batch in _evened(batches, rows):
             if len(batch) != min(rows, n_rows - done):
                 break

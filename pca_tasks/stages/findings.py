@@ -47,11 +47,15 @@ class Finder:
 
     @classmethod
     def for_report(
-        cls, scorer: Scorer, watches_drift: bool, tags: dict[str, int] | None
+        cls, scorer: Scorer, n_fitted: int | None, tags: dict[str, int] | None
     ) -> "Finder":
-        sizes = {"sample": SAMPLED_POINTS, "t2": EXTREME_POINTS, "spe": EXTREME_POINTS}
-        samplers = {} if tags is None else {name: Sampler(size) for name, size in sizes.items()}
-        return cls(scorer, watches_drift, tags or {}, samplers)
+        """`n_fitted` counts the usable rows if the model was fitted on them; else they are new."""
+        samplers = {
+            "sample": Sampler.among(SAMPLED_POINTS, n_fitted or 0),
+            "t2": Sampler(EXTREME_POINTS),
+            "spe": Sampler(EXTREME_POINTS),
+        }
+        return cls(scorer, n_fitted is None, tags or {}, {} if tags is None else samplers)
 
     def examine(self, scored: Scored, chance: Floats) -> Findings:
         block, model = scored.block, self.scorer.model

@@ -43,4 +43,4 @@ def detect_drift(projection: Projection, *, run: RunWriter | None = None) -> dic
 def _examine(projection: Projection) -> Findings:
     model = replace(projection.scorer.model, monitoring=projection.scorer.model.monitor)
     scorer = replace(projection.scorer, model=model, settings=ScoresConfig())
-    return project_rows(projection.dataset, Finder.for_report(scorer, True, None), {})[0]
+    return project_rows(projection.dataset, Finder.for_report(scorer, None, None), {})[0]

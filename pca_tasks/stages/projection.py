@@ -64,7 +64,8 @@ def project(
     folders = {"scores": run.folder("scores")} if getattr(settings, "enabled", True) else {}
     if standardized:
         folders["standardized"] = run.folder("standardized")
-    finder = Finder.for_report(scorer, summary is None, _tags(dataset, report))
+    n_fitted = summary.profile.rows_read - summary.profile.rows_dropped if summary else None
+    finder = Finder.for_report(scorer, n_fitted, _tags(dataset, report))
     findings, n_parts = project_rows(dataset, finder, folders)
     if summary and findings.n_rows != summary.profile.rows_read:
         raise InputError(f"{dataset.name} gave different rows when it was read again.")

@@ -1,6 +1,5 @@
 """The first read: a tally and a row sample of the whole dataset, reusing saved ones if it can."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -95,14 +94,6 @@ def sample_size(n_features: int) -> int:
     return max(min(max(400_000 // n_features, 2000), 20_000, 2_000_000 // n_features), 20)
 
 
-def _first_cut(dataset: Dataset, size: int) -> float:
-    """Where the rows of a frame are counted, few more than the sample need ever be copied."""
-    settings = dataset.settings
-    if dataset.files or settings.filters or settings.window or not dataset.expected_rows:
-        return np.inf
-    return (size + 6 * math.sqrt(size) + 20) / dataset.expected_rows
-
-
 def scan(
     dataset: Dataset, method: MissingMethod, products: bool, threads: int, store: Summaries | None
 ) -> tuple[Scan, int]:
@@ -110,7 +101,9 @@ def scan(
     p = len(dataset.features)
     size = sample_size(p)
     if store is None or not any(file.identity for file in dataset.files):
-        scanner = _Scanner(p, method, products, Sampler(size, _first_cut(dataset, size)))
+        is_counted = not (dataset.files or dataset.settings.filters or dataset.settings.window)
+        sampler = Sampler.among(size, dataset.expected_rows if is_counted else 0)
+        scanner = _Scanner(p, method, products, sampler)
         return Pass(dataset, _LABEL, threads).reduce(partial(scanner.scan, {}), scanner.merge), 0
 
     for index in (store.open(), None):
