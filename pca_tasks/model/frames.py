@@ -47,7 +47,9 @@ def _scores(model: Model, values: Floats) -> Floats:
 
 
 def _rows(model: Model, scores: Floats) -> Floats:
-    return scores @ (np.linalg.solve(model.mixing, model.components) * model.scale) + model.mean
+    rows = scores @ (np.linalg.solve(model.mixing, model.components) * model.scale)
+    rows += model.mean
+    return rows
 
 
 def _locate(row: int) -> str:
