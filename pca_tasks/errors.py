@@ -57,6 +57,10 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with a space before it; empty if none is near."""
     nearest = get_close_matches(name, list(choices), n=1)

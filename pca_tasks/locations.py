@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from pca_tasks.errors import ConfigError, InputError, PcaError, TransientError
 
@@ -82,10 +82,18 @@ def write_bytes(location: str, content: bytes) -> None:
         fs, path = filesystem(location)
         fs.pipe_file(path, content)
         return
-    draft = Path(f"{location}.{uuid.uuid4().hex[:8]}{DRAFT_SUFFIX}")
+    with replacing(Path(location)) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new local file, which takes the place of `path` once it is whole."""
+    draft = Path(f"{path}.{uuid.uuid4().hex[:8]}{DRAFT_SUFFIX}")
     try:
-        draft.write_bytes(content)
-        draft.replace(location)
+        with draft.open("xb") as file:
+            yield file
+        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -14,6 +14,7 @@ from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import ConfigError, listing
 from pca_tasks.model.model import Model
 from pca_tasks.sources.markers import marker_rows, split_markers
+from pca_tasks.sources.names import split_element
 
 # Each `+` nests one level deeper, and engines limit the depth: DuckDB and SQLite to 1,000.
 _TERMS_PER_SUM = 32
@@ -51,10 +52,9 @@ def _sql_notes(model: Model, has_words: bool) -> list[str]:
 
 
 def _cell(feature: str, model: Model) -> str:
-    stem, _, element = feature.removesuffix("]").rpartition("[")
-    is_element = stem in model.widths and element.isdecimal()
-    # SQL counts an array's elements from 1.
-    column = f"{_quoted(stem)}[{int(element) + 1}]" if is_element else _quoted(feature)
+    column, (stem, element) = _quoted(feature), split_element(feature)
+    if stem in model.widths and element is not None:
+        column = f"{_quoted(stem)}[{element + 1}]"  # SQL counts an array's elements from 1
     return f"CAST(t.{column} AS DOUBLE PRECISION)"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pca_tasks.errors import listing
+from pca_tasks.errors import counted, listing
 from pca_tasks.model.model import Model
 
 _MOST_LINES = 8
@@ -67,7 +67,3 @@ def _facts(manifest: Mapping[str, Any]) -> list[tuple[str, str]]:
     if verdict:
         lines.append(("Drift", verdict))
     return lines + [("Warning", text) for text in manifest["warnings"] if text != verdict]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,7 +1,6 @@
 """A run's tables as CSV files for a spreadsheet."""
 
 import codecs
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,22 +8,20 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as csv
-import pyarrow.parquet as pq
 from pyarrow import types
 
 from pca_tasks.arrow import from_strings
-from pca_tasks.documents import damaged, read_document, to_json
+from pca_tasks.documents import read_document, to_json
 from pca_tasks.errors import ConfigError, listing
 from pca_tasks.locations import (
-    DRAFT_SUFFIX,
     EXPORT_LEDGER,
     absolute,
     explained,
-    filesystem,
     is_url,
+    replacing,
     write_bytes,
 )
-from pca_tasks.store.run import Run
+from pca_tasks.store.run import Run, open_table
 
 _BATCH_CELLS = 1 << 20
 _DRIFT_MEASURES = ("severity", "mean_shift", "spread_ratio", "correlation_change", "missing_share")
@@ -81,18 +78,11 @@ def _tables(run: Run) -> dict[str, Batches]:
 
 def _read(locations: list[str]) -> Batches:
     for location in locations:
-        fs, path = filesystem(location)
-        with explained("read", location), fs.open(path, "rb") as file:
-            try:
-                parquet = pq.ParquetFile(file, pre_buffer=False)
-                schema = parquet.schema_arrow
-                # A table with no rows still has a header.
-                yield pa.RecordBatch.from_arrays(
-                    [pa.nulls(0, t) for t in schema.types], schema.names
-                )
-                yield from parquet.iter_batches(_BATCH_CELLS // len(schema) + 1, use_threads=False)
-            except pa.ArrowException as error:
-                raise damaged(location, str(error).rstrip(".\n")) from None
+        with open_table(location) as parquet:
+            schema = parquet.schema_arrow
+            # A table with no rows still has a header.
+            yield pa.RecordBatch.from_arrays([pa.nulls(0, t) for t in schema.types], schema.names)
+            yield from parquet.iter_batches(_BATCH_CELLS // len(schema) + 1, use_threads=False)
 
 
 def _selection(selection: dict[str, Any]) -> Batches:
@@ -123,17 +113,12 @@ def _spelled(values: list[Any]) -> pa.Array:
 
 
 def _write(path: Path, batches: Batches) -> None:
-    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}{DRAFT_SUFFIX}")
-    try:
-        with draft.open("xb") as file:
-            file.write(codecs.BOM_UTF8)  # or Excel guesses another encoding
-            for at, batch in enumerate(batches):
-                names = _inert(from_strings(batch.schema.names)).to_pylist()
-                cells = pa.RecordBatch.from_arrays(list(map(_cells, batch.columns)), names)
-                csv.write_csv(cells, file, csv.WriteOptions(include_header=at == 0))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(codecs.BOM_UTF8)  # or Excel guesses another encoding
+        for at, batch in enumerate(batches):
+            names = _inert(from_strings(batch.schema.names)).to_pylist()
+            cells = pa.RecordBatch.from_arrays(list(map(_cells, batch.columns)), names)
+            csv.write_csv(cells, file, csv.WriteOptions(include_header=at == 0))
 
 
 def _cells(column: pa.Array) -> pa.Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from pca_tasks.model.notebook import counted
+from pca_tasks.errors import counted
 
 RULES = {
     "variance": "Variance",

@@ -10,7 +10,6 @@ from typing import Any
 import pyarrow as pa
 
 from pca_tasks.config import ComputeConfig, ReadConfig
-from pca_tasks.errors import InputError
 from pca_tasks.locations import explained
 from pca_tasks.sources.blocks import Block, Reader
 from pca_tasks.sources.file import File, for_each
@@ -131,4 +130,4 @@ class Dataset:
         files = self.files
         for file, now in zip(files, for_each(files, lambda f: File.at(f.location)), strict=True):
             if (now.size, now.identity) != (file.size, file.identity):
-                raise InputError(f"{file} changed while it was being read. Run the job again.")
+                raise file.changed()

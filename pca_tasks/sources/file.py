@@ -48,6 +48,9 @@ class File:
     def is_remote(self) -> bool:
         return is_url(self.location)
 
+    def changed(self) -> InputError:
+        return InputError(f"{self} changed while it was being read. Run the job again.")
+
     def open(self) -> pa.NativeFile:
         """A seekable stream. Each read of a remote file is one request, so read in large runs."""
         if not self.is_remote:
@@ -84,7 +87,7 @@ class _Ranges(io.RawIOBase):
         if len(content) == total:  # simple web servers ignore the range
             content = content[start:stop]
         if len(content) != stop - start:
-            raise InputError(f"{self._file} changed while it was being read. Run the job again.")
+            raise self._file.changed()
         self._position = stop
         return content
 

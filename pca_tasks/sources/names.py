@@ -22,6 +22,12 @@ def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     return result
 
 
+def split_element(name: str) -> tuple[str, int | None]:
+    """The column and element that a name such as `embedding[3]` would stand for."""
+    stem, _, element = name.removesuffix("]").rpartition("[")
+    return stem, int(element) if element.isdecimal() else None
+
+
 class Header:
     """A table's columns under names that are neither empty nor repeated."""
 
@@ -54,9 +60,9 @@ class Header:
         """The position and the element of a name such as `x` or `embedding[3]`."""
         if (at := self.find(name)) is not None:
             return None if self.columns[at].width else (at, 0)
-        stem, _, element = name.removesuffix("]").rpartition("[")
-        if element.isdecimal() and (at := self.find(stem)) is not None:
-            return at, int(element)
+        stem, element = split_element(name)
+        if element is not None and (at := self.find(stem)) is not None:
+            return at, element
         return None
 
     def has_exactly(self, name: str) -> bool:

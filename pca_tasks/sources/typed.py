@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from pca_tasks.arrow import from_numpy, to_matrix
+from pca_tasks.arrow import from_numpy, to_column, to_matrix
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import InputError
 from pca_tasks.sources.table import Column, Kind
@@ -80,7 +80,7 @@ def to_numbers(
     missing: Sequence[str],
 ) -> Floats:
     if set(batch.schema.types) in _FLOATS and not any(column.width for column in columns):
-        return _floats(batch.column(0)) if len(columns) == 1 else to_matrix(batch)
+        return to_column(batch.column(0)) if len(columns) == 1 else to_matrix(batch)
     blocks = [
         _lists(array, column, locate) if column.width else _scalars(array, column, locate, missing)
         for array, column in zip(batch.columns, columns, strict=True)
@@ -131,21 +131,7 @@ def _scalars(
         array = array.cast(pa.string())
     if array.type not in (pa.float64(), pa.float32()):
         array = array.cast(pa.float64(), safe=False)
-    return _floats(array)
-
-
-def _floats(array: pa.Array) -> Floats:
-    """One column of floats, with no copy where Arrow's own memory will do."""
-    if array.null_count == len(array):
-        return np.full((len(array), 1), np.nan)
-    size, data = array.type.byte_width, memoryview(array.buffers()[1]).toreadonly()
-    cells = np.frombuffer(data, f"f{size}", len(array), array.offset * size)
-    if array.null_count:  # three times as fast as Arrow's own conversion
-        skipped, start = divmod(array.offset, 8)
-        bits = np.frombuffer(array.buffers()[0], np.uint8)[skipped:]
-        is_valid = np.unpackbits(bits, count=start + len(array), bitorder="little")[start:]
-        cells = np.where(is_valid.view(bool), cells, np.nan)
-    return cells[:, None].astype(np.float64, copy=False)
+    return to_column(array)
 
 
 def _wrong_type(array: pa.Array, column: Column, locate: Callable[[int], str]) -> InputError:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pca_tasks.config import ComputeConfig, ReadConfig
-from pca_tasks.errors import InputError, listing, redact
+from pca_tasks.errors import InputError, counted, listing, redact
 from pca_tasks.locations import absolute, explained
 from pca_tasks.model import Model
 from pca_tasks.progress import listener
@@ -50,8 +50,7 @@ def ingest(
         tables = list(zip(files, _inspect(files, settings), strict=True))
     weights = model.weights if model else None
     dataset = plan(name, tables, notes, tests, carry, settings, compute, model, weights)
-    count = len(dataset.features)
-    listener().note(f"Found {count:,} feature{'s' * (count != 1)} in {name}.")
+    listener().note(f"Found {counted(len(dataset.features), 'feature')} in {name}.")
     return dataset
 
 

@@ -2,7 +2,8 @@
 
 import os
 import posixpath
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -117,8 +118,10 @@ class Run:
         import dask.dataframe as dd
 
         parts = self.parts("scores")
+        with open_table(parts[0]) as first:
+            schema = first.schema_arrow
         # Not `read_parquet`, which finds patterns and partition keys in the run's own path.
-        with dask_meta(_read_schema(parts[0])) as meta:
+        with dask_meta(schema) as meta:
             return dd.from_map(_read_part, parts, meta=meta, enforce_metadata=False)
 
     def has(self, artifact: str) -> bool:
@@ -159,11 +162,13 @@ def _read_part(location: str) -> Frame:
     return to_pandas(_read_table(location), is_part=True)
 
 
-def _read_schema(location: str) -> pa.Schema:
+@contextmanager
+def open_table(location: str) -> Iterator[pq.ParquetFile]:
+    """A saved table, for reading only some of it at a time."""
     fs, path = filesystem(location)
     with explained("read", location), fs.open(path, "rb") as file:
         try:
-            return pq.read_schema(file)
+            yield pq.ParquetFile(file, pre_buffer=False)
         except pa.ArrowException as error:
             raise damaged(location, str(error).rstrip(".\n")) from None
 

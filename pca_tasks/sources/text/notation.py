@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pca_tasks.arrow import from_strings, to_mask, to_matrix
+from pca_tasks.arrow import from_strings, to_column, to_mask
 from pca_tasks.core.arrays import Bools, Floats
 
 MISSING = (
@@ -94,4 +94,4 @@ def blank_to_null(cells: pa.Array, missing: Sequence[str] = ("",)) -> pa.Array:
 
 
 def _floats(cells: pa.Array) -> Floats:
-    return to_matrix(pa.RecordBatch.from_arrays([cells.cast(pa.float64())], names=["value"]))[:, 0]
+    return to_column(cells.cast(pa.float64()))[:, 0]

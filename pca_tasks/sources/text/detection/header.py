@@ -7,7 +7,7 @@ from itertools import compress, pairwise
 from typing import NamedTuple
 
 from pca_tasks.config.sections import CsvConfig
-from pca_tasks.errors import InputError
+from pca_tasks.errors import InputError, counted
 from pca_tasks.sources.table import Kind
 from pca_tasks.sources.text.detection.profile import form, is_number, profiles_of
 from pca_tasks.sources.text.detection.sample import Sample
@@ -219,7 +219,9 @@ class HeaderSearch:
         names, notes = self._fields(row), self._above(row)
         first = self._below_subheadings(row)
         if first > row + 1:
-            notes.append(f"Set aside {_rows(first - row - 1)} of units or names below the header.")
+            notes.append(
+                f"Set aside {counted(first - row - 1, 'row')} of units or names below the header."
+            )
         if self.csv.header is None and self._row(row).numbers:
             notes.append(
                 "Numbers in the header were taken as names. "
@@ -297,7 +299,11 @@ class HeaderSearch:
         )
 
     def _above(self, row: int) -> list[str]:
-        return [f"Set aside {_rows(row)} of titles or details above the table."] if row else []
+        return (
+            [f"Set aside {counted(row, 'row')} of titles or details above the table."]
+            if row
+            else []
+        )
 
     def _place(self, row: int) -> str:
         return self.source.place(self.sample.offset(row))
@@ -332,7 +338,3 @@ def _ordered(cells: Sequence[str]) -> bool:
 
 def _even(cells: Sequence[str]) -> bool:
     return _ordered(cells) and len({f"{step:.6g}" for step in _steps(cells)}) == 1
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
