@@ -11,15 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.errors import InputError, listing
+from pca_tasks.sources.stored_index import from_range, pandas_index, range_index
 from pca_tasks.sources.table import Batch, Column, Kind, Request, Table, block_rows
-from pca_tasks.sources.typed import (
-    PEEK_ROWS,
-    describe,
-    from_range,
-    pandas_index,
-    range_index,
-    to_numbers,
-)
+from pca_tasks.sources.typed import PEEK_ROWS, describe, to_numbers
 
 PIECE_BYTES = 16 << 20
 LABEL = "the data frame"
@@ -50,7 +44,7 @@ def inspect(frame: Frame) -> Table:
     else:
         frame = rows = _arrow_table(frame)
         index, piece = pandas_index(frame.schema), _ArrowPiece
-        if ranged := range_index(frame.schema, len(frame)):
+        if ranged := range_index(index, frame.schema, len(frame)):
             frame = rows = frame.append_column(ranged[0], from_range(ranged[1]))
             index = [ranged[0]]
         columns = tuple(

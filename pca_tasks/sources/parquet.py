@@ -1,43 +1,31 @@
-"""Parquet files, split by row group and read in memory that does not follow the group's size."""
+"""Inspecting a Parquet file: its columns, and its row groups as pieces."""
 
 import re
-import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import partial
 from itertools import accumulate
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pca_tasks.batching import pack
-from pca_tasks.core.arrays import Floats
-from pca_tasks.errors import InputError
 from pca_tasks.locations import explained
 from pca_tasks.sources.file import File
-from pca_tasks.sources.table import Batch, Column, Kind, Request, Table, block_rows
-from pca_tasks.sources.typed import (
-    PEEK_ROWS,
-    describe,
-    from_range,
-    pandas_index,
-    range_index,
-    to_numbers,
+from pca_tasks.sources.row_groups import (
+    DECODER_BYTES,
+    PIECE_BYTES,
+    SHORT_ROWS,
+    STREAMED_COLUMNS,
+    Layout,
+    RowGroups,
+    Source,
+    footer_of,
+    unreadable,
 )
+from pca_tasks.sources.stored_index import pandas_index, range_index
+from pca_tasks.sources.table import Column, Kind, Table
+from pca_tasks.sources.typed import PEEK_ROWS, describe
 
-PIECE_BYTES = 32 << 20
-# Decoding a column at a time stays in the cache, but holds the whole row group: up to this size.
-HELD_BYTES = 256 << 20
-# Larger groups stream, each column holding a dictionary and two pages. Wider ones go by the disk.
-STREAMED_COLUMNS = 128
-_DECODER_BYTES = 3 << 20
-# Shorter column chunks cost more to set up, or to hand to a thread, than to decode.
-_SHORT_ROWS = 8192
-_TINY_BYTES = 256 << 10
-_STRIPE_COLUMNS = 48  # more decoders at once leave the cache
 _SUFFIX = re.compile(r"\.(parquet|parq|pq|pqt)(\.(gz|gzip|snappy|zst|zstd|lz4|br|brotli))?$")
 
 
@@ -53,92 +41,33 @@ def is_parquet(file: File, named: bool = False) -> bool:
         return bool(stream.read(4) == b"PAR1")
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """What files with the same schema share."""
-
-    columns: tuple[Column, ...]
-    first_leaf: tuple[int, ...]  # nested fields span several of Parquet's leaf columns
-
-    @property
-    def n_stored(self) -> int:
-        """A further column is a range index."""
-        return len(self.first_leaf) - 1
-
-    @cached_property
-    def row_bytes(self) -> int:
-        return 8 * self.width(range(len(self.columns)))
-
-    def leaves(self, positions: Sequence[int]) -> list[int]:
-        first = self.first_leaf
-        return [leaf for at in positions for leaf in range(first[at], first[at + 1])]
-
-    def width(self, positions: Sequence[int]) -> int:
-        return sum(self.columns[at].width or 1 for at in positions)
-
-
-@dataclass(frozen=True)
-class _Source:
-    file: File
-    reading: str  # unique to one inspection, so that a cached footer is never another version's
-
-    @property
-    def is_tiny(self) -> bool:
-        """Whether one read of it all is quicker than seeking."""
-        return self.file.size < _TINY_BYTES and not self.file.is_remote
-
-    @contextmanager
-    def reader(self) -> Iterator[pq.ParquetReader]:
-        try:
-            with self.file.open() as stream:
-                reader = pq.ParquetReader()
-                reader.open(
-                    pa.BufferReader(stream.read_buffer()) if self.is_tiny else stream,
-                    metadata=None if self.is_tiny else _footer(self),
-                    # Remote reads are gathered into few requests; local ones go page by page.
-                    pre_buffer=self.file.is_remote,
-                    buffer_size=0 if self.file.is_remote or self.is_tiny else 1 << 16,
-                    page_checksum_verification=True,
-                )
-                yield reader
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            # Arrow reports a damaged page as a bare OSError; the system's own have an errno.
-            if isinstance(error, OSError) and (type(error) is not OSError or error.errno):
-                raise
-            raise _damaged(self.file, error) from error
-
-
-@lru_cache(maxsize=4)
-def _footer(source: _Source) -> pq.FileMetaData:
-    with source.file.open() as stream:
-        reader = pq.ParquetReader()
-        reader.open(stream)
-        return reader.metadata
-
-
 class Inspector:
     """Inspects files, describing each distinct schema only once."""
 
     def __init__(self) -> None:
-        self._last: tuple[pa.Schema, set[str], _Layout] | None = None
+        self._last: tuple[pa.Schema, set[str], Layout] | None = None
 
     def __call__(self, file: File) -> Table:
-        source = _Source(file, uuid.uuid4().hex)
+        source = Source(file, uuid.uuid4().hex)
         with source.reader() as reader:
-            metadata, layout = reader.metadata, self._layout(reader)
-            index = range_index(reader.schema_arrow, metadata.num_rows)
+            metadata, schema = reader.metadata, reader.schema_arrow
+            stored = pandas_index(schema)
+            layout = self._layout(reader, schema, {n for n in stored if isinstance(n, str)})
+            index = range_index(stored, schema, metadata.num_rows)
         if index:
             column = Column(index[0].strip(), Kind.NUMBER, pa.int64(), is_index=True)
-            layout = _Layout((*layout.columns, column), layout.first_leaf)
+            layout = Layout((*layout.columns, column), layout.first_leaf)
         counts = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
         if sum(counts) != metadata.num_rows or min(counts, default=0) < 0:
-            raise _damaged(file, "its footer contradicts itself")
+            raise unreadable(file, "its footer contradicts itself")
         starts = list(accumulate(counts, initial=0))
         row_bytes = layout.row_bytes
         filled = [group for group, count in enumerate(counts) if count]
         rows = index[1] if index else range(starts[-1])
         pieces = tuple(
-            _Piece(source, layout, run, starts[run[0]], rows[starts[run[0]] : starts[run[-1] + 1]])
+            RowGroups(
+                source, layout, run, starts[run[0]], rows[starts[run[0]] : starts[run[-1] + 1]]
+            )
             for run in pack(filled, lambda group: counts[group] * row_bytes, PIECE_BYTES)
         )
         tallest = max(counts, default=0)
@@ -147,14 +76,13 @@ class Inspector:
             pieces,
             starts[-1],
             "Parquet",
-            slow=file.is_remote or tallest < _SHORT_ROWS,
-            decoder_memory=min(2 * tallest * row_bytes, STREAMED_COLUMNS * _DECODER_BYTES),
+            slow=file.is_remote or tallest < SHORT_ROWS,
+            decoder_memory=min(2 * tallest * row_bytes, STREAMED_COLUMNS * DECODER_BYTES),
             bounds=partial(_bounds, source, layout),
         )
 
-    def _layout(self, reader: pq.ParquetReader) -> _Layout:
-        schema, last = reader.schema_arrow, self._last
-        index_names = {name for name in pandas_index(schema) if isinstance(name, str)}
+    def _layout(self, reader: pq.ParquetReader, schema: pa.Schema, index_names: set[str]) -> Layout:
+        last = self._last
         if last and schema.equals(last[0]) and index_names == last[1]:
             return last[2]
         types, peeked = schema.types, []
@@ -172,13 +100,9 @@ class Inspector:
             describe(name, types[at], partial(peek, at), name in index_names)
             for at, name in enumerate(schema.names)
         )
-        layout = _Layout(columns, first_leaf)
+        layout = Layout(columns, first_leaf)
         self._last = None if peeked else (schema, index_names, layout)
         return layout
-
-
-def _damaged(file: File, reason: object) -> InputError:
-    return InputError(f"{file} is not a readable Parquet file: {' '.join(str(reason).split())}")
 
 
 def _count_leaves(arrow_type: pa.DataType) -> int:
@@ -186,144 +110,15 @@ def _count_leaves(arrow_type: pa.DataType) -> int:
     return sum(_count_leaves(arrow_type.field(i).type) for i in range(arrow_type.num_fields)) or 1
 
 
-def _bounds(source: _Source, layout: _Layout, at: int) -> pa.Array | None:
+def _bounds(source: Source, layout: Layout, at: int) -> pa.Array | None:
     arrow_type = layout.columns[at].type
     # The statistics of floats ignore NaN, and those of text may be cut short.
     if not (pa.types.is_date(arrow_type) or pa.types.is_timestamp(arrow_type)):
         return None
     with explained("read", str(source.file)):
-        footer = _footer(source)
+        footer = footer_of(source)
     groups = map(footer.row_group, range(footer.num_row_groups))
     known = [group.column(layout.first_leaf[at]).statistics for group in groups if group.num_rows]
     if not all(s is not None and s.has_min_max and s.null_count == 0 for s in known):
         return None
     return pa.array([min(s.min for s in known), max(s.max for s in known)], arrow_type)
-
-
-@dataclass(frozen=True)
-class _Piece:
-    source: _Source
-    layout: _Layout
-    groups: list[int]
-    first_row: int
-    index: range  # one value for each row
-
-    @property
-    def size(self) -> int:
-        return len(self.index) * self.layout.row_bytes
-
-    def read(self, request: Request) -> Iterator[Batch]:
-        start = self.first_row
-        with self.source.reader() as reader:
-            for numbers, verbatim in _Run(self, reader, request).batches():
-                yield Batch(numbers, verbatim, self.locator(start))
-                start += len(numbers)
-
-    def locator(self, start: int) -> Callable[[int], str]:
-        return lambda row: f"{self.source.file}, row {start + row + 1}"
-
-
-@dataclass(frozen=True)
-class _Run:
-    """One read of a piece."""
-
-    piece: _Piece
-    reader: pq.ParquetReader
-    request: Request
-
-    @property
-    def n_rows(self) -> int:
-        return len(self.piece.index)
-
-    def batches(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
-        n_columns = len(self.request.numbers)
-        if n_columns > STREAMED_COLUMNS:
-            return self._by_columns()
-        # Lists gain nothing from being held, and a remote piece is best fetched all at once.
-        is_plain = self.piece.layout.width(self.request.numbers) == n_columns
-        is_leaner = 8 * self.n_rows < _DECODER_BYTES and 8 * self.n_rows * n_columns <= HELD_BYTES
-        is_held = is_plain and is_leaner and not self.piece.source.file.is_remote
-        return self._by_columns() if is_held else self._by_rows()
-
-    def _by_rows(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
-        numbers, verbatim = self.request.numbers, self.request.verbatim
-        rows = block_rows(self.piece.layout.width(numbers)) * (4 if len(numbers) > 16 else 1)
-        others = [at for at in verbatim if at not in numbers]
-        places = [[*numbers, *others].index(at) for at in verbatim]
-        for index, batch in enumerate(self._decode([*numbers, *others], rows)):
-            matrix = self._numbers(batch.select(range(len(numbers))), numbers, index * rows)
-            yield matrix, batch.select(places).columns
-
-    def _by_columns(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
-        """Decode a few columns at a time from top to bottom, and hand back whole rows."""
-        width, verbatim = self.piece.layout.width(self.request.numbers), self.request.verbatim
-        fits = 8 * width * self.n_rows <= HELD_BYTES
-        rows = self.n_rows if fits else block_rows(width)
-        others = (batch.columns for batch in self._decode(verbatim, rows))
-        for matrix in [self._held(width)] if fits else self._spooled(width, rows):
-            yield matrix, next(others) if verbatim else []
-
-    def _held(self, width: int) -> Floats:
-        held = np.empty((self.n_rows, width), order="F")
-        step = min(max(2**17 // len(held), 1), _STRIPE_COLUMNS)
-        for at, _, matrix in self._stripes(step, len(held)):
-            if matrix.shape == held.shape:
-                return matrix
-            held[:, at : at + matrix.shape[1]] = matrix
-        return held
-
-    def _spooled(self, width: int, rows: int) -> Iterator[Floats]:
-        n_rows = self.n_rows
-        with tempfile.TemporaryFile() as spool:
-            for at, start, matrix in self._stripes(32, rows):
-                spool.seek(8 * (start * width + at * len(matrix)))
-                spool.write(np.asfortranarray(matrix).T.data)
-            spool.seek(0)
-            for start in range(0, n_rows, rows):
-                shape = (width, min(rows, n_rows - start))
-                yield np.fromfile(spool, count=shape[0] * shape[1]).reshape(shape).T
-
-    def _stripes(self, step: int, rows: int) -> Iterator[tuple[int, int, Floats]]:
-        """Matrices of `step` columns by `rows` rows, each after its first column and row."""
-        positions, at = self.request.numbers, 0
-        if self.piece.source.file.is_remote:
-            step = max(step, PIECE_BYTES // (8 * self.n_rows))  # each stripe is a request
-        for first in range(0, len(positions), step):
-            stripe = positions[first : first + step]
-            for index, batch in enumerate(self._decode(stripe, rows)):
-                yield at, index * rows, self._numbers(batch, stripe, index * rows)
-            at += self.piece.layout.width(stripe)
-
-    def _numbers(self, batch: pa.RecordBatch, positions: Sequence[int], offset: int) -> Floats:
-        columns = [self.piece.layout.columns[at] for at in positions]
-        locate = self.piece.locator(self.piece.first_row + offset)
-        return to_numbers(batch, columns, locate, self.request.missing)
-
-    def _decode(self, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
-        piece, layout, n_rows, done = self.piece, self.piece.layout, self.n_rows, 0
-        leaves = layout.leaves([at for at in positions if at < layout.n_stored])
-        threads = self.request.threads and n_rows >= _SHORT_ROWS
-        batches = self.reader.iter_batches(rows, piece.groups, leaves, threads)
-        for batch in _evened(batches, rows):
-            if len(batch) != min(rows, n_rows - done):
-                break
-            if layout.n_stored in positions:
-                values = from_range(piece.index[done : done + len(batch)])
-                batch = batch.add_column(positions.index(layout.n_stored), "index", values)
-            done += len(batch)
-            yield batch
-        # Arrow stops without a word at some damaged pages.
-        if done != n_rows:
-            raise _damaged(piece.source.file, "its pages do not hold the rows that it declares")
-
-
-def _evened(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
-    """Batches of exactly `rows` rows, but for the last: Arrow cuts some types at row groups."""
-    pending = None
-    for batch in batches:
-        pending = pa.concat_batches([pending, batch]) if pending else batch
-        if len(pending) >= rows:
-            yield pending[:rows] if len(pending) > rows else pending
-            pending = pending[rows:] if len(pending) > rows else None
-    if pending:
-        yield pending

@@ -1,15 +1,12 @@
 """Arrow types as column kinds, and Arrow columns as numbers."""
 
-import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from pca_tasks.arrow import from_numpy, to_column, to_matrix
+from pca_tasks.arrow import to_column, to_matrix
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import InputError
 from pca_tasks.sources.table import Column, Kind
@@ -30,30 +27,6 @@ def decoded(array: pa.Array) -> pa.Array:
         return array.storage
     array = array.dictionary_decode() if types.is_dictionary(array.type) else array
     return array.cast(pa.large_string()) if array.type == pa.string_view() else array
-
-
-def pandas_index(schema: pa.Schema) -> list[Any]:
-    """The index that pandas stored: column names, or the description of a range."""
-    # The entry comes first, and the rest describes every column at length.
-    text = (schema.metadata or {}).get(b"pandas", b"").decode(errors="replace")
-    with suppress(ValueError, TypeError):
-        rest = text.partition('"index_columns":')[2]
-        return list(json.JSONDecoder().raw_decode(rest.lstrip())[0])
-    return []
-
-
-def range_index(schema: pa.Schema, n_rows: int) -> tuple[str, range] | None:
-    """A named index of evenly spaced integers, which pandas describes and does not write."""
-    with suppress(KeyError, TypeError, ValueError):
-        (entry,) = pandas_index(schema)
-        name, values = entry["name"], range(entry["start"], entry["stop"], entry["step"])
-        if name is not None and name not in schema.names and len(values) == n_rows:
-            return str(name), values
-    return None
-
-
-def from_range(values: range) -> pa.Array:
-    return from_numpy(np.arange(values.start, values.stop, values.step, dtype=np.int64))
 
 
 def describe(

@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import pca_tasks
 from pca_tasks.errors import InputError
-from pca_tasks.sources import parquet, table
+from pca_tasks.sources import parquet, row_groups, table
 from tests.sources.reading import fit, plan, read, refusal, scores, write
 from tests.support import low_rank
 
@@ -110,7 +110,7 @@ def test_nested_columns_do_not_shift_the_others(tmp_path):
 
 @pytest.mark.parametrize("held_bytes", [1 << 30, 0], ids=["in memory", "spooled"])
 def test_wide_row_groups_give_the_same_rows(tmp_path, monkeypatch, held_bytes):
-    monkeypatch.setattr(parquet, "HELD_BYTES", held_bytes)
+    monkeypatch.setattr(row_groups, "HELD_BYTES", held_bytes)
     n = table.block_rows(143) + 900
     values = np.random.default_rng(0).normal(size=(n + 50, 143)).astype(np.float32)
     columns = {f"x{at}": values[:, at] for at in range(140)}
