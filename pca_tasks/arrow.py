@@ -4,6 +4,7 @@ Those with NumPy go through buffers because `pa.array`, `pa.scalar` and `Array.t
 pandas, which would add a quarter of a second to every run.
 """
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pca_tasks.core.arrays import Bools, Floats
+
+# Dask's settings are global, and changes that overlap would restore each other's values.
+_dask_settings = threading.Lock()
 
 
 def from_numpy(values: NDArray[Any], valid: Bools | None = None) -> pa.Array:
@@ -80,7 +84,7 @@ def dask_meta(schema: pa.Schema) -> Iterator[Any]:
     from dask.dataframe.utils import clear_known_categories
 
     # Dask would turn dates, decimals and lists into text.
-    with dask.config.set({"dataframe.convert-string": False}):
+    with _dask_settings, dask.config.set({"dataframe.convert-string": False}):
         yield clear_known_categories(to_pandas(schema.empty_table(), is_part=True))
 
 

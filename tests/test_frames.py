@@ -1,14 +1,18 @@
 """Fitting and scoring frames in memory."""
 
+import threading
+
 import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal, assert_index_equal
 
 from pca_tasks import fit_model
+from pca_tasks.arrow import dask_meta
 from pca_tasks.errors import InputError
 from tests.support import assert_columns_match_up_to_sign, exact_pca, fit, low_rank
 
@@ -147,3 +151,21 @@ def test_signs_can_follow_a_run(tmp_path):
 def test_an_array_that_is_no_table_is_refused(shape):
     with pytest.raises(InputError, match="rows and columns, found shape"):
         fit_model(np.ones(shape))
+
+
+def test_lazy_frames_made_at_once_leave_dasks_settings_alone():
+    schema, before = pa.schema([("x", pa.int64())]), dask.config.get("dataframe.convert-string")
+    entered, first_left = threading.Event(), threading.Event()
+
+    def second():
+        with dask_meta(schema):
+            entered.set()
+            first_left.wait()
+
+    thread = threading.Thread(target=second)
+    with dask_meta(schema):
+        thread.start()
+        entered.wait(0.2)  # its chance to overlap
+    first_left.set()
+    thread.join()
+    assert dask.config.get("dataframe.convert-string") == before
