@@ -11,11 +11,11 @@ from pca_tasks.compute.cluster import is_local
 from pca_tasks.config import FitConfig, JobConfig, ScoreConfig
 from pca_tasks.config.jobs import Job
 from pca_tasks.errors import DriftError, InputError, redact
-from pca_tasks.locations import explained
 from pca_tasks.model import Model
 from pca_tasks.sources.dataset import Dataset
 from pca_tasks.stages.decomposition import check_solver_suits_rule
 from pca_tasks.stages.stage import warn
+from pca_tasks.storage.locations import storage_errors
 from pca_tasks.store.run import Run, load_model
 from pca_tasks.store.writer import RunWriter, new_run
 
@@ -138,7 +138,7 @@ def _reference(align: bool | str, run: RunWriter) -> Model | None:
         run.record(alignment={"reference": redact(origin)})
         return model
     latest = run.output.latest_id() if align else None
-    with explained("read", run.output.location):
+    with storage_errors("read", run.output.location):
         earlier = [other for other in reversed(run.output.run_ids()) if other != latest]
     for run_id in ([latest] if latest else []) + (earlier if align else []):
         try:

@@ -169,8 +169,8 @@ def _run(kind: str, source: str, given: dict[str, Any], options: Options) -> Non
 
 def _print_run(run: Any, as_json: bool) -> None:
     from pca_tasks.cli.text import describe_run
-    from pca_tasks.documents import to_json
     from pca_tasks.errors import redact
+    from pca_tasks.storage.documents import to_json
 
     if as_json:
         sys.stdout.buffer.write(to_json(run.manifest | {"path": redact(run.location)}))

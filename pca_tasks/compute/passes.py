@@ -11,14 +11,14 @@ from typing import Any, Generic, TypeVar
 import dask.threaded
 from dask.task_spec import Task, TaskRef
 
-from pca_tasks.batching import pack
 from pca_tasks.compute.cluster import client_for
 from pca_tasks.compute.machine import blas_threads
 from pca_tasks.compute.rows import Rows
+from pca_tasks.core.batching import pack
 from pca_tasks.errors import InputError
 from pca_tasks.progress import listener
 from pca_tasks.sources.dataset import Dataset, Part
-from pca_tasks.sources.frames import PendingPiece
+from pca_tasks.sources.formats.frames import PendingPiece
 
 T = TypeVar("T")
 

@@ -22,7 +22,7 @@ class Stopped(Exception):
     """Ends a task whose pass has failed or been cancelled."""
 
 
-class Lots(NamedTuple):
+class Draws(NamedTuple):
     """For sampling a block's rows. A row draws the same whenever its file is read."""
 
     chance: Floats  # uniform
@@ -34,36 +34,36 @@ class Rows:
     parts: Sequence[Part]
     stop: threading.Event | None = None
 
-    def blocks(self, carry: bool = False) -> Iterator[tuple[Block, Lots]]:
-        small: list[tuple[Block, Lots]] = []
+    def blocks(self, carry: bool = False) -> Iterator[tuple[Block, Draws]]:
+        small: list[tuple[Block, Draws]] = []
         n_cells = 0
-        for block, lots in self._as_read(carry):
+        for block, draws in self._as_read(carry):
             is_small = block.numbers.size < _SMALL_CELLS
             if small and (not is_small or n_cells >= _JOINED_CELLS):
                 yield _joined(small, carry)
                 small, n_cells = [], 0
             if is_small:
-                small.append((block, lots))
+                small.append((block, draws))
                 n_cells += block.numbers.size
             else:
-                yield block, lots
+                yield block, draws
         if small:
             yield _joined(small, carry)
 
-    def _as_read(self, carry: bool) -> Iterator[tuple[Block, Lots]]:
+    def _as_read(self, carry: bool) -> Iterator[tuple[Block, Draws]]:
         for part in self.parts:
             random = np.random.default_rng(part.seed)
             for block in part.blocks(carry):
                 if self.stop and self.stop.is_set():
                     raise Stopped
                 n_rows = len(block.numbers)
-                yield block, Lots(random.random(n_rows), np.full(n_rows, part.seed[0]))
+                yield block, Draws(random.random(n_rows), np.full(n_rows, part.seed[0]))
 
 
-def _joined(pairs: Sequence[tuple[Block, Lots]], carry: bool) -> tuple[Block, Lots]:
+def _joined(pairs: Sequence[tuple[Block, Draws]], carry: bool) -> tuple[Block, Draws]:
     if len(pairs) == 1:
         return pairs[0]
-    blocks, lots = zip(*pairs, strict=True)
+    blocks, draws = zip(*pairs, strict=True)
     starts = list(accumulate((len(block.numbers) for block in blocks), initial=0))
     locators = [block.locate for block in blocks]
 
@@ -76,5 +76,5 @@ def _joined(pairs: Sequence[tuple[Block, Lots]], carry: bool) -> tuple[Block, Lo
     # Chunks keep their own dictionaries, whose union might not fit the index type.
     columns = zip(*(block.carried for block in blocks), strict=True) if carry else ()
     carried = list(map(pa.chunked_array, columns))
-    together = Lots(*map(np.concatenate, zip(*lots, strict=True)))
+    together = Draws(*map(np.concatenate, zip(*draws, strict=True)))
     return Block(blocks[0].roles, numbers, carried, locate), together

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from pca_tasks.config.sections import FitConfig, JobConfig, ScoreConfig
 from pca_tasks.config.validation import subsection, validate
 from pca_tasks.errors import ConfigError
-from pca_tasks.locations import absolute
+from pca_tasks.storage.locations import absolute
 
 C = TypeVar("C", bound=JobConfig, covariant=True)
 Moment = str | date | datetime | None

@@ -68,6 +68,10 @@ class CsvConfig(Section):
     """The thousands separator; empty for none."""
     skip_rows: int | None = Field(None, ge=0)
     """Lines above the header."""
+    skip_footer: int | None = Field(None, ge=0)
+    """Lines below the table."""
+    comment: str | None = Field(None, min_length=1)
+    """Lines that start with this are skipped."""
     units_rows: int | None = Field(None, ge=0, le=20)
     """Rows of units or further names below the header, to be set aside."""
     totals_row: bool | None = None
@@ -204,7 +208,7 @@ class RotateConfig(Section):
     """Rotates loadings and scores alike."""
 
 
-class ScoresConfig(Section):
+class ProjectionConfig(Section):
     """The scores of a scoring job."""
 
     dtype: Literal["float64", "float32"] = "float64"
@@ -213,7 +217,7 @@ class ScoresConfig(Section):
     """Add each row's T2, SPE, cos2 and alarms."""
 
 
-class ProjectConfig(ScoresConfig):
+class ProjectConfig(ProjectionConfig):
     """The scores of a fit."""
 
     enabled: bool = True
@@ -322,7 +326,7 @@ class ScoreConfig(JobConfig):
 
     model: Name
     """A run, an output folder (for its latest run) or a `model.json`."""
-    project: ScoresConfig = Field(default_factory=ScoresConfig)
+    project: ProjectionConfig = Field(default_factory=ProjectionConfig)
     monitor: GateConfig = Field(default_factory=GateConfig)
 
     @field_validator("input")

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from pca_tasks.errors import ConfigError
-from pca_tasks.locations import explained
+from pca_tasks.storage.locations import storage_errors
 
 MAX_BYTES = 4 << 20
 MAX_VALUES = 300_000  # once aliases are expanded
@@ -64,7 +64,7 @@ _Loader.add_constructor(_TAG + "float", _Loader.construct_written)
 
 
 def read_yaml(path: str) -> dict[str, Any]:
-    with explained("read", path), open(path, "rb") as file:
+    with storage_errors("read", path), open(path, "rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB for a config.")

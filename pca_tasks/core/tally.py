@@ -21,7 +21,7 @@ class Holes(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Used:
+class UsedRows:
     """The rows that count."""
 
     n_rows: int
@@ -30,11 +30,11 @@ class Used:
     highest: Floats
     sums: Sums
 
-    def merge(self, other: "Used") -> "Used":
+    def merge(self, other: "UsedRows") -> "UsedRows":
         a, b = self.sums, other.sums
         if type(a) is not type(b):
             a, b = (PairMoments.from_moments(s) if isinstance(s, Moments) else s for s in (a, b))
-        return Used(
+        return UsedRows(
             self.n_rows + other.n_rows,
             self.weight + other.weight,
             np.fmin(self.lowest, other.lowest),
@@ -50,7 +50,7 @@ class Tally:
     n_weightless: int
     # Columns with no value so far. Their holes drop no rows unless a value turns up later.
     spared: Bools
-    used: Used | None
+    used: UsedRows | None
 
     @classmethod
     def empty(cls, n_features: int) -> "Tally":
@@ -87,7 +87,7 @@ class Tally:
         else:
             sums = Moments.of(values, weights)
         weight = float(len(values) if weights is None else weights.sum())
-        used = Used(len(values), weight, np.fmin.reduce(values), np.fmax.reduce(values), sums)
+        used = UsedRows(len(values), weight, np.fmin.reduce(values), np.fmax.reduce(values), sums)
         return cls(n_rows, n_missing, n_weightless, spared, used)
 
     def merge(self, other: "Tally") -> "Tally":

@@ -9,9 +9,9 @@ from pca_tasks.config.sections import MissingMethod
 from pca_tasks.core.arrays import Floats
 from pca_tasks.core.drift import Baseline
 from pca_tasks.core.limits import Limits
-from pca_tasks.documents import FORMAT_VERSION, damaged, read_document, to_json
-from pca_tasks.locations import absolute, explained, write_bytes
 from pca_tasks.model.model import Model, Monitor
+from pca_tasks.storage.documents import FORMAT_VERSION, damaged, read_document, to_json
+from pca_tasks.storage.locations import absolute, storage_errors, write_bytes
 
 
 def save(model: Model, location: str) -> None:
@@ -21,7 +21,7 @@ def save(model: Model, location: str) -> None:
     document["missing_values"] = [str(marker) for marker in model.missing_values]
     document["limits"] = _fields(model.monitor.limits)
     document["baseline"] = _fields(model.monitor.baseline)
-    with explained("write", location):
+    with storage_errors("write", location):
         write_bytes(absolute(location), to_json(document, indent=None))
 
 

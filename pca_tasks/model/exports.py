@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import ConfigError, listing
+from pca_tasks.features.markers import marker_rows, split_markers
 from pca_tasks.model.model import Model
-from pca_tasks.sources.markers import marker_rows, split_markers
 from pca_tasks.sources.names import split_element
 
 # Each `+` nests one level deeper, and engines limit the depth: DuckDB and SQLite to 1,000.

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from pca_tasks.config import ComputeConfig, ReadConfig
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import InputError
+from pca_tasks.features.markers import blank_markers, marker_rows, split_markers
 from pca_tasks.model.model import Model
-from pca_tasks.sources import frames
 from pca_tasks.sources.blocks import check_finite, refuse_holes
-from pca_tasks.sources.frames import Frame
-from pca_tasks.sources.markers import blank_markers, marker_rows, split_markers
+from pca_tasks.sources.formats import frames
+from pca_tasks.sources.formats.frames import Frame
 from pca_tasks.sources.planning import plan
 
 

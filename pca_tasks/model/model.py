@@ -16,7 +16,7 @@ from pca_tasks.core.drift import Baseline
 from pca_tasks.core.gaussian import Gaussian
 from pca_tasks.core.limits import Limits
 from pca_tasks.core.linear import centred_product
-from pca_tasks.sources.frames import Frame
+from pca_tasks.sources.formats.frames import Frame
 
 
 @dataclass(frozen=True, eq=False)

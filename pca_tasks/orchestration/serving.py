@@ -10,7 +10,7 @@ from prefect.types.entrypoint import EntrypointType
 from pca_tasks.config.jobs import is_config_file, kind_of, load_job
 from pca_tasks.errors import ConfigError, InputError
 from pca_tasks.flows import fit_pca, score_pca
-from pca_tasks.locations import absolute
+from pca_tasks.storage.locations import absolute
 
 _BANNED_IN_NAMES = "%&<>"
 

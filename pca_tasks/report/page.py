@@ -5,10 +5,10 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pca_tasks.documents import to_json
 from pca_tasks.report import wording
 from pca_tasks.report.facts import facts
 from pca_tasks.report.figures import figures
+from pca_tasks.storage.documents import to_json
 from pca_tasks.store.run import Run
 
 _HERE = Path(__file__).parent

@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 import pyarrow.csv as csv
 from pyarrow import types
 
-from pca_tasks.arrow import from_strings
-from pca_tasks.documents import read_document, to_json
 from pca_tasks.errors import ConfigError, listing
-from pca_tasks.locations import (
+from pca_tasks.sources.arrow import from_strings
+from pca_tasks.storage.documents import read_document, to_json
+from pca_tasks.storage.locations import (
     EXPORT_LEDGER,
     absolute,
-    explained,
     is_url,
     replacing,
+    storage_errors,
     write_bytes,
 )
 from pca_tasks.store.run import Run, open_table
@@ -35,7 +35,7 @@ def export_csv(run: Run, folder: str) -> list[str]:
     if is_url(location):
         raise ConfigError(f"Cannot export to {folder}: give a local folder.")
     target, tables = Path(location), _tables(run)
-    with explained("write to", location):
+    with storage_errors("write to", location):
         target.mkdir(parents=True, exist_ok=True)
         ledger = str(target / EXPORT_LEDGER)
         recorded = read_document(ledger) if Path(ledger).exists() else {}

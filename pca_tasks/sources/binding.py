@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.errors import InputError, suggestion
-from pca_tasks.sources.blocks import Binding, Test
+from pca_tasks.features.markers import as_stored, marker_rows, split_markers
+from pca_tasks.sources.blocks import Binding, RowFilter
 from pca_tasks.sources.filters import Condition
-from pca_tasks.sources.markers import as_stored, marker_rows, split_markers
 from pca_tasks.sources.names import Header
 from pca_tasks.sources.roles import Roles
 from pca_tasks.sources.table import Column, Kind
@@ -39,7 +39,7 @@ class Binder:
     conditions: Sequence[Condition]
     markers: Sequence[float | str]
 
-    def bind(self, shape: Shape) -> tuple[Binding, tuple[Test, ...]]:
+    def bind(self, shape: Shape) -> tuple[Binding, tuple[RowFilter, ...]]:
         header, columns, roles = shape.header, shape.header.columns, self.roles
         slots = self._slots(shape)
         filtered = [(c, self._position(c.column, shape, _FILTERS)) for c in self.conditions]
@@ -73,9 +73,9 @@ class Binder:
             words,
         )
         tests = (
-            Test(_rounded(c, columns[at]), at, start[at])
+            RowFilter(_rounded(c, columns[at]), at, start[at])
             if (c, at) in as_numbers
-            else Test(c, at, None)
+            else RowFilter(c, at, None)
             for c, at in filtered
         )
         return binding, tuple(tests)

@@ -9,14 +9,14 @@ from typing import NoReturn
 import numpy as np
 import pyarrow as pa
 
-from pca_tasks.arrow import from_numpy, from_strings
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.errors import InputError
+from pca_tasks.features.markers import blank_markers
+from pca_tasks.sources.arrow import from_numpy, from_strings
 from pca_tasks.sources.filters import Condition
-from pca_tasks.sources.markers import blank_markers
+from pca_tasks.sources.formats.typed import is_text
 from pca_tasks.sources.roles import Roles
 from pca_tasks.sources.table import Batch, Piece, Request, block_rows
-from pca_tasks.sources.typed import is_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ class Binding:
 
 
 @dataclass(frozen=True, eq=False)
-class Test:
+class RowFilter:
     """A condition on a table's column, which is read verbatim or is a column of the numbers."""
 
     condition: Condition
@@ -114,7 +114,7 @@ class Reader:
 
     label: str
     binding: Binding
-    tests: tuple[Test, ...]
+    tests: tuple[RowFilter, ...]
     keys: dict[str, str | None]
 
     def blocks(self, piece: Piece, carry: bool, threads: bool) -> Iterator[Block]:

@@ -10,12 +10,12 @@ from typing import Any
 import pyarrow as pa
 
 from pca_tasks.config import ComputeConfig, ReadConfig
-from pca_tasks.locations import explained
 from pca_tasks.sources.blocks import Block, Reader
 from pca_tasks.sources.file import File, for_each
 from pca_tasks.sources.roles import Roles
 from pca_tasks.sources.spill import Spill, open_spill
 from pca_tasks.sources.table import Piece, Table
+from pca_tasks.storage.locations import storage_errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Part:
     def blocks(self, carry: bool = False) -> Iterator[Block]:
         """The piece's rows, with the carried columns if `carry` is set."""
         reader = self.reader
-        with explained("read", reader.label):
+        with storage_errors("read", reader.label):
             if self.spill is None:
                 yield from reader.blocks(self.piece, carry, self.threads)
             else:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from pca_tasks.errors import InputError, redact
-from pca_tasks.locations import explained, filesystem, is_url
+from pca_tasks.storage.locations import filesystem, is_url, storage_errors
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class File:
     @classmethod
     def at(cls, location: str, info: Mapping[str, Any] | None = None) -> "File":
         """The file as it is now. `info` is its entry in a remote listing, which saves a request."""
-        with explained("read", location):
+        with storage_errors("read", location):
             if not is_url(location):
                 stat = os.stat(location)
                 stamp = (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)

@@ -9,13 +9,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pca_tasks.arrow import to_mask
 from pca_tasks.config import ReadConfig
 from pca_tasks.core.arrays import Bools
 from pca_tasks.errors import InputError
-from pca_tasks.sources.markers import split_markers
-from pca_tasks.sources.text.notation import MISSING, blank_to_null
-from pca_tasks.sources.typed import decoded, is_text
+from pca_tasks.features.markers import split_markers
+from pca_tasks.sources.arrow import to_mask
+from pca_tasks.sources.formats.text.notation import MISSING, blank_to_null
+from pca_tasks.sources.formats.typed import decoded, is_text
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")

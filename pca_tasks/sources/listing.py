@@ -10,10 +10,16 @@ from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
-from pca_tasks.documents import read_document
 from pca_tasks.errors import InputError, listing
-from pca_tasks.locations import EXPORT_LEDGER, OUTPUT_MARKER, explained, filesystem, is_url
 from pca_tasks.sources.file import File
+from pca_tasks.storage.documents import read_document
+from pca_tasks.storage.locations import (
+    EXPORT_LEDGER,
+    OUTPUT_MARKER,
+    filesystem,
+    is_url,
+    storage_errors,
+)
 
 _NOT_DATA = re.compile(r"(readme\b.*|licen[sc]e)\.txt|readme|licen[sc]e", re.IGNORECASE)
 # The files of these table formats do not say which of their rows are current.
@@ -32,7 +38,7 @@ def find_files(
     found: list[File] = []
     skipped, links = [], []
     for location in locations:
-        with explained("read", location):
+        with storage_errors("read", location):
             candidates = list(_candidates(location))
         tables = []
         for file, named in candidates:

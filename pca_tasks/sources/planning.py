@@ -10,24 +10,14 @@ import pyarrow as pa
 from pca_tasks.config import ComputeConfig, ReadConfig
 from pca_tasks.errors import InputError, listing
 from pca_tasks.sources.binding import Binder, Shape
-from pca_tasks.sources.blocks import Reader, Test
+from pca_tasks.sources.blocks import Reader, RowFilter
 from pca_tasks.sources.dataset import Dataset, Input, Part
 from pca_tasks.sources.file import File
 from pca_tasks.sources.filters import Condition
-from pca_tasks.sources.frames import LABEL
+from pca_tasks.sources.formats.frames import LABEL
 from pca_tasks.sources.names import Header
 from pca_tasks.sources.roles import IDENTIFIER, Fitted, Roles, assign_roles
 from pca_tasks.sources.table import MAX_COLUMNS, Column, Kind, Table
-
-
-def passes_keys(file: File, conditions: Sequence[Condition]) -> bool:
-    """Whether a file's partition keys pass the filters, so that it needs to be opened."""
-    keys = {key.casefold(): value for key, value in file.keys}
-    return all(
-        condition.passes(pa.array([keys[name]], pa.string()), file)[0]
-        for condition in conditions
-        if (name := condition.column.casefold()) in keys
-    )
 
 
 def plan(
@@ -159,7 +149,9 @@ def _common_type(name: str, shapes: Sequence[Shape], roles: Roles) -> pa.DataTyp
         return pa.string()
 
 
-def _unsettled(tests: tuple[Test, ...], table: Table, label: str) -> tuple[Test, ...] | None:
+def _unsettled(
+    tests: tuple[RowFilter, ...], table: Table, label: str
+) -> tuple[RowFilter, ...] | None:
     """The tests that the table's known ranges leave open, or None if they rule out every row."""
     remaining = []
     for test in tests:

@@ -32,6 +32,8 @@ class Column(NamedTuple):
     width: int | None = None  # the length of its lists, if it holds lists of numbers
     is_index: bool = False  # a stored pandas index, or R's row names
     has_words: bool = False  # among its numbers, which may then be codes
+    is_code: bool = False  # written as digits with zeros in front, such as 007
+    unit: str = ""  # the currency or percent sign that its numbers are written with
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Table:
     decoder_memory: int = 0  # bytes that reading one piece holds at once, beyond a batch
     # The lowest and highest value of the column at a position, if known and it has no nulls.
     bounds: Callable[[int], pa.Array | None] | None = None
+    # The first values of the column at a position, verbatim: up to about a thousand, read cheaply.
+    head: Callable[[int], pa.Array] | None = None
 
 
 def block_rows(width: int) -> int:

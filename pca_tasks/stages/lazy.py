@@ -7,11 +7,11 @@ import dask.dataframe as dd
 import pyarrow as pa
 from dask.delayed import delayed
 
-from pca_tasks.arrow import dask_meta, to_pandas
 from pca_tasks.compute.passes import Pass, pending, read
 from pca_tasks.compute.rows import Rows
+from pca_tasks.sources.arrow import dask_meta, to_pandas
 from pca_tasks.sources.dataset import Dataset
-from pca_tasks.sources.frames import Frame
+from pca_tasks.sources.formats.frames import Frame
 from pca_tasks.stages.scorer import Scorer
 
 

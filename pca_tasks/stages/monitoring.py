@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pca_tasks.config import ScoresConfig
+from pca_tasks.config import ProjectionConfig
 from pca_tasks.core.drift import judge
 from pca_tasks.errors import ConfigError
 from pca_tasks.stages.findings import Finder, Findings
@@ -42,5 +42,5 @@ def detect_drift(projection: Projection, *, run: RunWriter | None = None) -> dic
 
 def _examine(projection: Projection) -> Findings:
     model = replace(projection.scorer.model, monitoring=projection.scorer.model.monitor)
-    scorer = replace(projection.scorer, model=model, settings=ScoresConfig())
+    scorer = replace(projection.scorer, model=model, settings=ProjectionConfig())
     return project_rows(projection.dataset, Finder.for_report(scorer, None, None), {})[0]

@@ -10,11 +10,11 @@ import pyarrow as pa
 from pca_tasks.compute.budget import scoring_budget
 from pca_tasks.compute.passes import Pass
 from pca_tasks.compute.rows import Rows
-from pca_tasks.config import ReportConfig, ScoresConfig
+from pca_tasks.config import ProjectionConfig, ReportConfig
 from pca_tasks.errors import InputError, listing
 from pca_tasks.model import Model
 from pca_tasks.sources.dataset import Dataset
-from pca_tasks.sources.frames import Frame
+from pca_tasks.sources.formats.frames import Frame
 from pca_tasks.sources.names import Header
 from pca_tasks.stages.findings import Finder, Findings, points_table
 from pca_tasks.stages.scorer import Scorer
@@ -43,7 +43,7 @@ class Projection:
 def project(
     dataset: Dataset,
     model: Model,
-    settings: ScoresConfig = ScoresConfig(diagnostics=False),
+    settings: ProjectionConfig = ProjectionConfig(diagnostics=False),
     *,
     summary: Summary | None = None,
     standardized: bool = False,
@@ -117,11 +117,11 @@ def _write(finder: Finder, folders: dict[str, str], index: int, rows: Rows) -> F
             schema, table_of = scorer.layout(name)
             writer = table_writer(f"{folder}/{part_name(index)}", schema)
             outputs.append((stack.enter_context(writer), table_of))
-        for block, lots in rows.blocks(carry=True):
+        for block, draws in rows.blocks(carry=True):
             scored = scorer.score(block)
             for write, table_of in outputs:
                 write(table_of(scored))
-            findings = finder.merge(findings, finder.examine(scored, lots.chance))
+            findings = finder.merge(findings, finder.examine(scored, draws.chance))
     return findings
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from pca_tasks.core.sample import Sample
 from pca_tasks.errors import PcaError
-from pca_tasks.locations import explained
 from pca_tasks.progress import listener
 from pca_tasks.stages.findings import SAMPLED_POINTS, point_columns, points_table
 from pca_tasks.stages.stage import stage
 from pca_tasks.stages.summary import Summary
+from pca_tasks.storage.locations import storage_errors
 from pca_tasks.store.run import Run
 from pca_tasks.store.writer import RunWriter
 from pca_tasks.version import VERSION
@@ -44,7 +44,7 @@ def publish(run: RunWriter, as_latest: bool = True) -> Run:
         pinned = getattr(getattr(run.job.config, "decompose", None), "align", None)
         spared = {run.id, *(pinned.split(posixpath.sep) if isinstance(pinned, str) else ())}
         try:
-            with explained("prune", run.output.location):
+            with storage_errors("prune", run.output.location):
                 run.output.prune(keep, spared, before=run.job.started)
         except PcaError as error:
             listener().warn(str(error))  # the run is published, whatever became of old ones

@@ -4,10 +4,10 @@ import os
 
 import numpy as np
 
-from pca_tasks.arrow import to_matrix
 from pca_tasks.config import StandardizeConfig
 from pca_tasks.core.arrays import Floats
 from pca_tasks.core.spectrum import Spectrum
+from pca_tasks.sources.arrow import to_matrix
 from pca_tasks.stages.decomposition import Decomposition
 from pca_tasks.stages.matrices import Covariance, Statistics
 from pca_tasks.stages.summary import Profile

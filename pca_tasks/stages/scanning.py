@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from pca_tasks.batching import pack
 from pca_tasks.compute.passes import Node, Pass
 from pca_tasks.compute.rows import Rows
 from pca_tasks.config.sections import MissingMethod
 from pca_tasks.core.arrays import Ints
+from pca_tasks.core.batching import pack
 from pca_tasks.core.sample import Columns, Sample, Sampler
 from pca_tasks.core.tally import Holes, Tally
-from pca_tasks.documents import FORMAT_VERSION
 from pca_tasks.sources.blocks import Block, refuse_holes
 from pca_tasks.sources.dataset import Dataset, Input, Part
+from pca_tasks.storage.documents import FORMAT_VERSION
 from pca_tasks.store.summaries import Index, Summaries, file_key
 from pca_tasks.version import VERSION
 
@@ -47,10 +47,10 @@ class _Scanner:
     def scan(self, keys: dict[int, int], rows: Rows) -> Scan:
         """`keys` maps the seeds of the parts' files to their keys."""
         tally, samples = self.nothing.tally, [self.nothing.sample]
-        for block, lots in rows.blocks():
+        for block, draws in rows.blocks():
             tally = _merged(tally, self._tally(block))
-            take = partial(_sampled, block, lots.seed, keys)
-            samples.append(self.sampler.draw(lots.chance, take))
+            take = partial(_sampled, block, draws.seed, keys)
+            samples.append(self.sampler.draw(draws.chance, take))
             # Merging copies the whole sample, so it waits until the cut would fall by half.
             if sum(map(len, samples)) >= 2 * self.sampler.capacity:
                 samples = [self.sampler.merge(*samples)]

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from pca_tasks.arrow import from_numpy, from_strings
-from pca_tasks.config import ScoresConfig
+from pca_tasks.config import ProjectionConfig
 from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.core.diagnostics import top_contributors
 from pca_tasks.errors import InputError
 from pca_tasks.model import Model
+from pca_tasks.sources.arrow import from_numpy, from_strings
 from pca_tasks.sources.blocks import Block, refuse_holes
 from pca_tasks.sources.names import distinct
 from pca_tasks.stages.usage import Usage
@@ -36,7 +36,7 @@ class Scored:
 class Scorer:
     model: Model
     usage: Usage
-    settings: ScoresConfig
+    settings: ProjectionConfig
     kept: pa.Schema
 
     def schema(self, names: list[str], diagnostics: bool = False) -> pa.Schema:

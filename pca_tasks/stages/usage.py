@@ -8,7 +8,7 @@ import numpy as np
 from pca_tasks.compute.rows import Rows
 from pca_tasks.config.sections import MissingMethod
 from pca_tasks.core.arrays import Bools, Floats, Ints
-from pca_tasks.core.tally import Tally, Used
+from pca_tasks.core.tally import Tally, UsedRows
 from pca_tasks.errors import InputError, listing
 from pca_tasks.sources.dataset import Dataset
 
@@ -74,7 +74,7 @@ def check_dropped(dataset: Dataset, tally: Tally, max_dropped: float) -> list[st
 
 def settle(
     dataset: Dataset, tally: Tally, method: MissingMethod
-) -> tuple[Used, Usage, dict[str, str]]:
+) -> tuple[UsedRows, Usage, dict[str, str]]:
     """The rows and columns to use, and why other features are left out."""
     used = tally.used
     if used is None or used.n_rows < 2:

@@ -9,10 +9,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pca_tasks.claims import locked
-from pca_tasks.documents import UnknownFormatError, to_json
 from pca_tasks.errors import InputError, TransientError
-from pca_tasks.locations import DRAFT_SUFFIX, filesystem, is_url, write_bytes
+from pca_tasks.storage.documents import UnknownFormatError, to_json
+from pca_tasks.storage.locations import DRAFT_SUFFIX, filesystem, is_url, write_bytes
+from pca_tasks.storage.locks import locked
 from pca_tasks.store.run import LATEST, Run, latest_id, open_run
 
 LOCK = ".lock"

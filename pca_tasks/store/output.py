@@ -9,18 +9,18 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from pca_tasks.claims import claim, is_abandoned, locked
 from pca_tasks.errors import ConfigError, InputError
-from pca_tasks.locations import (
+from pca_tasks.storage.locations import (
     DRAFT_SUFFIX,
     OUTPUT_MARKER,
     exists,
-    explained,
     filesystem,
     is_url,
     read_bytes,
+    storage_errors,
     write_bytes,
 )
+from pca_tasks.storage.locks import claim, is_abandoned, locked
 from pca_tasks.store.latest import LOCK
 from pca_tasks.store.run import MANIFEST, Run, latest_id, open_run
 
@@ -46,7 +46,7 @@ class Output:
     def reserve(self, kind: str) -> None:
         """Make the folder if need be, and refuse one that belongs to the other kind of job."""
         marker = f"{self.location}/{OUTPUT_MARKER}"
-        with explained("write to", self.location):
+        with storage_errors("write to", self.location):
             self.make_folder("runs")
             if not exists(marker):
                 write_bytes(marker, kind.encode())
@@ -98,7 +98,7 @@ class Output:
         with ExitStack() as held:
             # Under the lock, no live run is between making its folder and claiming it.
             lock = locked(Path(self.location, LOCK)) if is_local else nullcontext()
-            with explained("write to", self.location), lock:
+            with storage_errors("write to", self.location), lock:
                 for abandoned in self._killed_runs() if is_local else self._aged_runs():
                     self._release(abandoned)
                 self.make_folder(f"runs/{run_id}")

@@ -13,12 +13,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pca_tasks.arrow import dask_meta, to_pandas
-from pca_tasks.documents import damaged, read_document
 from pca_tasks.errors import InputError, redact
-from pca_tasks.locations import absolute, exists, explained, filesystem, is_url, read_bytes
 from pca_tasks.model import Model
-from pca_tasks.sources.frames import Frame
+from pca_tasks.sources.arrow import dask_meta, to_pandas
+from pca_tasks.sources.formats.frames import Frame
+from pca_tasks.storage.documents import damaged, read_document
+from pca_tasks.storage.locations import (
+    absolute,
+    exists,
+    filesystem,
+    is_url,
+    read_bytes,
+    storage_errors,
+)
 
 MANIFEST = "manifest.json"
 LATEST = "latest.json"
@@ -150,7 +157,7 @@ def part_name(index: int) -> str:
 
 
 def _read_table(location: str, columns: list[str] | None = None) -> pa.Table:
-    with explained("read", location):
+    with storage_errors("read", location):
         content = read_bytes(location)
     try:
         return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
@@ -166,7 +173,7 @@ def _read_part(location: str) -> Frame:
 def open_table(location: str) -> Iterator[pq.ParquetFile]:
     """A saved table, for reading only some of it at a time."""
     fs, path = filesystem(location)
-    with explained("read", location), fs.open(path, "rb") as file:
+    with storage_errors("read", location), fs.open(path, "rb") as file:
         try:
             yield pq.ParquetFile(file, pre_buffer=False)
         except pa.ArrowException as error:
@@ -218,7 +225,7 @@ def load_model(path: str | os.PathLike[str]) -> tuple[Model, str]:
     """The model of a run, an output folder or a JSON file, and where exactly it came from."""
     location = absolute(os.fspath(path))
     fs, inner = filesystem(location)
-    with explained("read", location):
+    with storage_errors("read", location):
         is_file = fs.isfile(inner) and posixpath.basename(inner) not in (MANIFEST, LATEST)
     if is_file:
         return Model.load(location), location

@@ -18,9 +18,9 @@ import numpy as np
 from pca_tasks.core.moments import Marginals, Moments
 from pca_tasks.core.pairwise import PairMoments
 from pca_tasks.core.sample import Sample
-from pca_tasks.core.tally import Tally, Used
+from pca_tasks.core.tally import Tally, UsedRows
 from pca_tasks.errors import PcaError
-from pca_tasks.locations import explained, read_bytes, write_bytes
+from pca_tasks.storage.locations import read_bytes, storage_errors, write_bytes
 from pca_tasks.store.output import Output
 
 _FOLDER = "summaries"
@@ -35,7 +35,7 @@ class Index:
 
 
 _CLASSES: dict[str, Any] = {
-    cls.__name__: cls for cls in (Index, Sample, Tally, Used, Moments, PairMoments, Marginals)
+    cls.__name__: cls for cls in (Index, Sample, Tally, UsedRows, Moments, PairMoments, Marginals)
 }
 
 
@@ -55,7 +55,7 @@ class Summaries:
     output: str
 
     def open(self) -> Index | None:
-        with explained("write to", self.output):
+        with storage_errors("write to", self.output):
             Output(self.output).make_folder(_FOLDER)
         index = self._load(_INDEX)
         return index if isinstance(index, Index) else None
@@ -71,20 +71,23 @@ class Summaries:
         """Save the index, and remove the entries that it does not use."""
         self._save(_INDEX, index)
         output, used = Output(self.output), set(map(entry_name, index.entries))
-        with explained("write to", self.output):
+        with storage_errors("write to", self.output):
             for name in set(output.names(_FOLDER)) - used:
                 if _OURS.fullmatch(name):
                     output.remove(f"{_FOLDER}/{name}")
 
     def _load(self, name: str) -> object:
-        with suppress(PcaError, ValueError, KeyError, TypeError), explained("read", self.output):
+        with (
+            suppress(PcaError, ValueError, KeyError, TypeError),
+            storage_errors("read", self.output),
+        ):
             return _decode(read_bytes(f"{self.output}/{_FOLDER}/{name}"))
         return None
 
     def _save(self, name: str, value: object) -> None:
         location = f"{self.output}/{_FOLDER}/{name}"
         # Another run that is pruning may take the draft away, which only costs a later read.
-        with explained("write", location), suppress(FileNotFoundError):
+        with storage_errors("write", location), suppress(FileNotFoundError):
             write_bytes(location, _encode(value))
 
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from pca_tasks.arrow import from_numpy, from_strings
 from pca_tasks.core.arrays import Floats
-from pca_tasks.locations import explained, filesystem, is_url
+from pca_tasks.sources.arrow import from_numpy, from_strings
 from pca_tasks.sources.names import distinct
+from pca_tasks.storage.locations import filesystem, is_url, storage_errors
 
 Columns = Mapping[str, NDArray[Any] | Sequence[str | None]]
 _ROW_GROUP_BYTES = 16 << 20
@@ -37,7 +37,7 @@ def _parquet_writer(location: str, schema: pa.Schema) -> Iterator[pq.ParquetWrit
     # Floats neither repeat nor compress, and trying costs more than writing them.
     plain = [field.name for field in schema if not pa.types.is_floating(field.type)]
     numbers = {field.name for field in schema if pa.types.is_integer(field.type)}
-    with explained("write", location), ExitStack() as stack:
+    with storage_errors("write", location), ExitStack() as stack:
         if is_url(location):
             fs, path = filesystem(location)
             sink = stack.enter_context(fs.open(path, "wb"))

@@ -8,10 +8,10 @@ from typing import Any
 
 from pca_tasks.config import JobConfig
 from pca_tasks.config.jobs import Job
-from pca_tasks.documents import FORMAT_VERSION, to_json
 from pca_tasks.errors import redact
-from pca_tasks.locations import explained, write_bytes
 from pca_tasks.model import Model
+from pca_tasks.storage.documents import FORMAT_VERSION, to_json
+from pca_tasks.storage.locations import storage_errors, write_bytes
 from pca_tasks.store import latest
 from pca_tasks.store.output import Output, new_run_id
 from pca_tasks.store.run import MANIFEST, MODEL, Run
@@ -57,7 +57,7 @@ class RunWriter:
         self.save_file(f"{name}.json", to_json(document))
 
     def save_file(self, name: str, content: bytes) -> None:
-        with explained("write", f"{self.location}/{name}"):
+        with storage_errors("write", f"{self.location}/{name}"):
             write_bytes(self._artifact(name), content)
 
     def save_model(self, model: Model) -> None:
@@ -71,7 +71,7 @@ class RunWriter:
 
     def folder(self, name: str) -> str:
         """Make a folder that workers write parts into."""
-        with explained("write to", self.location):
+        with storage_errors("write to", self.location):
             self.output.make_folder(f"runs/{self.id}/{name}")
         return self._artifact(name)
 
@@ -85,7 +85,7 @@ class RunWriter:
     def publish(self, as_latest: bool) -> bool:
         """Finish the run, and say whether it is now the latest."""
         self.record(finished=datetime.now(UTC).isoformat())
-        with explained("write to", self.output.location):
+        with storage_errors("write to", self.output.location):
             write_bytes(f"{self.location}/{MANIFEST}", to_json(self.manifest))
             return as_latest and latest.advance(self.output.location, self.view())
 

@@ -1,0 +1,239 @@
+"""pandas frames, Dask frames and Arrow tables as tables."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pca_tasks.errors import InputError, listing
+from pca_tasks.sources.formats.stored_index import from_range, pandas_index, range_index
+from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, to_numbers
+from pca_tasks.sources.table import Batch, Column, Kind, Request, Table, block_rows
+
+PIECE_BYTES = 16 << 20
+LABEL = "the data frame"
+
+Frame = Any  # a pandas or Dask DataFrame, or anything that Arrow reads as a table
+
+
+def is_pandas(data: object) -> bool:
+    # Whoever holds a frame has imported its library, and nobody else should pay for that.
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def is_dask(data: object) -> bool:
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(data, module.DataFrame)
+
+
+def is_frame(data: object) -> bool:
+    return is_pandas(data) or is_dask(data) or hasattr(data, "__arrow_c_stream__")
+
+
+def inspect(frame: Frame) -> Table:
+    if is_dask(frame):
+        return _inspect_dask(frame)
+    piece: type[PandasPiece | _ArrowPiece]
+    if is_pandas(frame):
+        columns, rows, piece = _pandas_columns(frame, _has_index(frame)), frame.iloc, PandasPiece
+    else:
+        frame = rows = _arrow_table(frame)
+        index, piece = pandas_index(frame.schema), _ArrowPiece
+        if ranged := range_index(index, frame.schema, len(frame)):
+            frame = rows = frame.append_column(ranged[0], from_range(ranged[1]))
+            index = [ranged[0]]
+        columns = tuple(
+            describe(field.name, field.type, partial(_peek, array), field.name in index)
+            for field, array in zip(frame.schema, frame.columns, strict=True)
+        )
+    width = max(sum(column.width or 1 for column in columns), 1)
+    step = max(PIECE_BYTES // (8 * width), block_rows(width))
+    pieces = tuple(
+        piece(rows[start : start + step], columns, LABEL, start, 8 * width * step)
+        for start in range(0, len(frame), step)
+    )
+    return Table(columns, pieces, len(frame), "data frame")
+
+
+def _arrow_table(data: Any) -> pa.Table:
+    try:
+        return data if isinstance(data, pa.Table) else pa.table(data)
+    except pa.ArrowInvalid:
+        raise InputError(f"Expected a table of columns, found {type(data).__name__}.") from None
+
+
+@dataclass(frozen=True, eq=False)
+class PandasPiece:
+    frame: Frame
+    columns: tuple[Column, ...]
+    label: str
+    first_row: int
+    size: int
+
+    def read(self, request: Request) -> Iterator[Batch]:
+        frame, at = self.frame, list(request.numbers)
+        locate = _locator(self.label, self.first_row)
+        dtypes = list(frame.dtypes)
+        if all(i < len(dtypes) and dtypes[i].kind in "fiu" for i in at):
+            # A slice is a view, where a list of positions would copy.
+            adjacent = at == list(range(at[0], at[-1] + 1))
+            chosen = frame.iloc[:, slice(at[0], at[-1] + 1) if adjacent else at]
+            plain = all(isinstance(dtypes[i], np.dtype) for i in at)
+            numbers = chosen.to_numpy(np.float64, **({} if plain else {"na_value": np.nan}))
+        else:
+            batch = pa.RecordBatch.from_arrays(list(map(self._array, at)), list(map(str, at)))
+            numbers = to_numbers(batch, [self.columns[i] for i in at], locate, request.missing)
+        yield Batch(numbers, list(map(self._array, request.verbatim)), locate)
+
+    def _array(self, at: int) -> pa.Array:
+        return _to_arrow(_series(self.frame, at))
+
+
+@dataclass(frozen=True, eq=False)
+class _ArrowPiece:
+    table: pa.Table
+    columns: tuple[Column, ...]
+    label: str
+    first_row: int
+    size: int
+
+    def read(self, request: Request) -> Iterator[Batch]:
+        columns, start = [self.columns[at] for at in request.numbers], self.first_row
+        for batch in self.table.to_batches(block_rows(len(columns))):
+            locate = _locator(self.label, start)
+            numbers = to_numbers(batch.select(request.numbers), columns, locate, request.missing)
+            yield Batch(numbers, batch.select(request.verbatim).columns, locate)
+            start += len(batch)
+
+
+@dataclass(frozen=True, eq=False)
+class PendingPiece:
+    """A partition of a Dask frame. It becomes readable inside the graph that computes it."""
+
+    partition: Any  # a Delayed
+    realize: Callable[[Frame], PandasPiece]
+    size: int = 1 << 30  # unknown, and large enough for a task of its own
+
+    def read(self, request: Request) -> Iterator[Batch]:
+        return self.realize(self.partition.compute(scheduler="synchronous")).read(request)
+
+
+def _inspect_dask(frame: Frame) -> Table:
+    import pandas as pd
+
+    meta = frame._meta
+    # Each partition may number its rows anew, so unnamed integers label nothing.
+    has_index = meta.index.name is not None or meta.index.dtype.kind not in "iu"
+    columns = list(_pandas_columns(meta, has_index))
+    levels = map(meta.index.get_level_values, range(meta.index.nlevels))
+    dtypes = [*meta.dtypes, *(level.dtype for level in levels)]
+    # Only values show what some columns hold, and the first partition may have none.
+    unknown = [
+        at
+        for at, dtype in enumerate(dtypes[: len(columns)])
+        if dtype.kind == "O" and not isinstance(dtype, pd.StringDtype)
+    ]
+    head = frame.partitions[0].compute().reindex(columns=meta.columns) if unknown else meta
+    for at in unknown:
+        series = _series(head, at).dropna()
+        if not len(series):
+            peek = partial(_head, list(meta.columns), at)
+            series = frame.map_partitions(peek, meta=peek(meta), enforce_metadata=False).compute()
+        columns[at] = _describe(columns[at].name, series, columns[at].is_index)
+    realize = partial(_realize, list(frame.columns), tuple(columns))
+    pieces = tuple(
+        PendingPiece(partition, partial(realize, number))
+        for number, partition in enumerate(frame.to_delayed())
+    )
+    return Table(tuple(columns), pieces, 0, "Dask data frame")
+
+
+def _head(names: list[Any], at: int, frame: Frame) -> Any:
+    return _series(frame.reindex(columns=names), at).dropna().iloc[:16]
+
+
+def _realize(
+    names: list[Any], columns: tuple[Column, ...], number: int, frame: Frame
+) -> PandasPiece:
+    """Dask does not always check that a partition has the columns that it declares, in order."""
+    label = f"{LABEL}, partition {number}"
+    if list(frame.columns) != names:
+        if absent := [name for name in names if name not in frame.columns]:
+            raise InputError(f"{label} lacks {listing(absent)}, which the frame declares.")
+        frame = frame[names]
+    return PandasPiece(frame, columns, label, 0, 0)
+
+
+def _has_index(frame: Frame) -> bool:
+    """Whether the index does more than number the rows."""
+    import pandas as pd
+
+    index = frame.index
+    return index.name is not None or not index.equals(pd.RangeIndex(len(index)))
+
+
+def _pandas_columns(frame: Frame, has_index: bool) -> tuple[Column, ...]:
+    """The frame's columns, then any levels of its index."""
+    if frame.columns.nlevels > 1:
+        raise InputError("The data frame has several levels of column names. Flatten them first.")
+    levels = ["index" if name is None else name for name in frame.index.names if has_index]
+    dtypes = list(frame.dtypes)
+    columns = []
+    for at, name in enumerate(map(str, [*frame.columns, *levels])):
+        if at < len(dtypes) and isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "fiu":
+            dtype = np.float64 if dtypes[at] == np.longdouble else dtypes[at]
+            columns.append(Column(name.strip(), Kind.NUMBER, pa.from_numpy_dtype(dtype)))
+            continue
+        columns.append(_describe(name, _series(frame, at), is_index=at >= len(dtypes)))
+    return tuple(columns)
+
+
+def _describe(name: str, series: Any, is_index: bool) -> Column:
+    import pandas as pd
+
+    head = series.iloc[:PEEK_ROWS].dropna()
+    head = head if len(head) else series.dropna().iloc[:PEEK_ROWS]
+    array = _to_arrow(head)
+    column = describe(name, array.type, partial(_peek, array), is_index)
+    if series.dtype != object or column.width or pd.api.types.infer_dtype(series) == "string":
+        return column
+    # Objects further down may need a wider type, or text: "007" must not be kept as 7.
+    column = column._replace(type=_to_arrow(series).type)
+    # Numbers with a stray word among them are still numbers, and the word is an error.
+    if column.kind is Kind.TEXT and 2 * sum(isinstance(v, Number) for v in head) > len(head):
+        return column._replace(kind=Kind.NUMBER, has_words=True)
+    return column
+
+
+def _series(frame: Frame, at: int) -> Any:
+    if at < frame.shape[1]:
+        return frame.iloc[:, at]
+    return frame.index.get_level_values(at - frame.shape[1]).to_series()
+
+
+def _to_arrow(series: Any) -> pa.Array:
+    series = series.sparse.to_dense() if hasattr(series, "sparse") else series
+    if series.dtype == np.longdouble:  # Arrow has no such type
+        series = series.astype(np.float64)
+    if hasattr(series, "cat") and series.cat.categories.inferred_type in ("interval", "period"):
+        # Parquet cannot hold categories of pandas' own types, such as the bins of `cut`.
+        series = series.cat.rename_categories(str)
+    try:
+        array = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError):
+        array = pa.array(series.astype("string"), pa.string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _peek(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    head = array.drop_null()[:PEEK_ROWS]
+    return head.combine_chunks() if isinstance(head, pa.ChunkedArray) else head
+
+
+def _locator(label: str, start: int) -> Callable[[int], str]:
+    return lambda row: f"{label}, row {start + row + 1}"

@@ -1,0 +1,126 @@
+"""Inspecting a Parquet file: its columns, and its row groups as pieces."""
+
+import re
+import uuid
+from functools import partial
+from itertools import accumulate
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pca_tasks.core.batching import pack
+from pca_tasks.sources.file import File
+from pca_tasks.sources.formats.parquet.row_groups import (
+    DECODER_BYTES,
+    PIECE_BYTES,
+    SHORT_ROWS,
+    STREAMED_COLUMNS,
+    ColumnLayout,
+    ParquetFile,
+    RowGroups,
+    footer_of,
+    unreadable,
+)
+from pca_tasks.sources.formats.stored_index import pandas_index, range_index
+from pca_tasks.sources.formats.typed import PEEK_ROWS, describe
+from pca_tasks.sources.table import Column, Kind, Table
+from pca_tasks.storage.locations import storage_errors
+
+_SUFFIX = re.compile(r"\.(parquet|parq|pq|pqt)(\.(gz|gzip|snappy|zst|zstd|lz4|br|brotli))?$")
+
+
+def is_parquet(file: File, named: bool = False) -> bool:
+    """Judge by the suffix, or by the content if there is none or the user `named` the file."""
+    name = file.location.rsplit("/", 1)[-1].lower()
+    if _SUFFIX.search(name):
+        return True
+    # Hive and Athena write files with no suffix.
+    if "." in name and not named:
+        return False
+    with file.open() as stream:
+        return bool(stream.read(4) == b"PAR1")
+
+
+class ParquetInspector:
+    """Inspects files, describing each distinct schema only once."""
+
+    def __init__(self) -> None:
+        self._last: tuple[pa.Schema, set[str], ColumnLayout] | None = None
+
+    def __call__(self, file: File) -> Table:
+        source = ParquetFile(file, uuid.uuid4().hex)
+        with source.reader() as reader:
+            metadata, schema = reader.metadata, reader.schema_arrow
+            stored = pandas_index(schema)
+            layout = self._layout(reader, schema, {n for n in stored if isinstance(n, str)})
+            index = range_index(stored, schema, metadata.num_rows)
+        if index:
+            column = Column(index[0].strip(), Kind.NUMBER, pa.int64(), is_index=True)
+            layout = ColumnLayout((*layout.columns, column), layout.first_leaf)
+        counts = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        if sum(counts) != metadata.num_rows or min(counts, default=0) < 0:
+            raise unreadable(file, "its footer contradicts itself")
+        starts = list(accumulate(counts, initial=0))
+        row_bytes = layout.row_bytes
+        filled = [group for group, count in enumerate(counts) if count]
+        rows = index[1] if index else range(starts[-1])
+        pieces = tuple(
+            RowGroups(
+                source, layout, run, starts[run[0]], rows[starts[run[0]] : starts[run[-1] + 1]]
+            )
+            for run in pack(filled, lambda group: counts[group] * row_bytes, PIECE_BYTES)
+        )
+        tallest = max(counts, default=0)
+        return Table(
+            layout.columns,
+            pieces,
+            starts[-1],
+            "Parquet",
+            slow=file.is_remote or tallest < SHORT_ROWS,
+            decoder_memory=min(2 * tallest * row_bytes, STREAMED_COLUMNS * DECODER_BYTES),
+            bounds=partial(_bounds, source, layout),
+        )
+
+    def _layout(
+        self, reader: pq.ParquetReader, schema: pa.Schema, index_names: set[str]
+    ) -> ColumnLayout:
+        last = self._last
+        if last and schema.equals(last[0]) and index_names == last[1]:
+            return last[2]
+        types, peeked = schema.types, []
+        first_leaf = tuple(accumulate(map(_count_leaves, types), initial=0))
+
+        def peek(at: int) -> pa.Array:
+            peeked.append(at)
+            groups = range(reader.num_row_groups)
+            for batch in reader.iter_batches(PEEK_ROWS, groups, [first_leaf[at]], False):
+                if len(batch.column(0).flatten()):
+                    return batch.column(0)
+            return pa.nulls(0, types[at])
+
+        columns = tuple(
+            describe(name, types[at], partial(peek, at), name in index_names)
+            for at, name in enumerate(schema.names)
+        )
+        layout = ColumnLayout(columns, first_leaf)
+        self._last = None if peeked else (schema, index_names, layout)
+        return layout
+
+
+def _count_leaves(arrow_type: pa.DataType) -> int:
+    arrow_type = getattr(arrow_type, "storage_type", arrow_type)
+    return sum(_count_leaves(arrow_type.field(i).type) for i in range(arrow_type.num_fields)) or 1
+
+
+def _bounds(source: ParquetFile, layout: ColumnLayout, at: int) -> pa.Array | None:
+    arrow_type = layout.columns[at].type
+    # The statistics of floats ignore NaN, and those of text may be cut short.
+    if not (pa.types.is_date(arrow_type) or pa.types.is_timestamp(arrow_type)):
+        return None
+    with storage_errors("read", str(source.file)):
+        footer = footer_of(source)
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    known = [group.column(layout.first_leaf[at]).statistics for group in groups if group.num_rows]
+    if not all(s is not None and s.has_min_max and s.null_count == 0 for s in known):
+        return None
+    return pa.array([min(s.min for s in known), max(s.max for s in known)], arrow_type)

@@ -1,0 +1,11 @@
+"""Delimited text tables.
+
+`inspection` asks `detection` about the first rows and returns `pieces`. A piece takes whole rows
+from the `source` and hands them to the `decoder`, which calls the `parser`.
+"""
+
+from pca_tasks.sources.formats.text.inspection import inspect
+from pca_tasks.sources.formats.text.siblings import Inspector
+from pca_tasks.sources.formats.text.source import is_text
+
+__all__ = ["Inspector", "inspect", "is_text"]

@@ -1,0 +1,1 @@
+"""Locations, local and remote files, locks and JSON documents."""
