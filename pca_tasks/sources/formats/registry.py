@@ -28,7 +28,9 @@ FORMATS = (
     Format(
         lambda file: text.is_text(file.location),
         lambda _: True,
-        lambda settings: text.Inspector(settings.csv, split_markers(settings.missing_values)[1]),
+        lambda settings: text.TextInspector(
+            settings.csv, split_markers(settings.missing_values)[1]
+        ),
     ),
 )
 

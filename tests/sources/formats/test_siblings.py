@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pca_tasks.config import CsvConfig
 from pca_tasks.errors import InputError
 from pca_tasks.sources.file import File
-from pca_tasks.sources.formats.text import Inspector, siblings
+from pca_tasks.sources.formats.text import TextInspector, siblings
 from pca_tasks.sources.table import Kind, Request
 from tests.sources.reading import read
 
@@ -46,9 +46,11 @@ def test_an_earlier_file_changes_nothing(tmp_path_factory, rows, delimiter):
     folder = tmp_path_factory.mktemp("pair")
     for name, text in {"a.csv": PLAIN, "b.csv": rows}.items():
         (folder / name).write_text((HEADER + text).replace(",", delimiter))
-    after = Inspector(CsvConfig(), ())
+    after = TextInspector(CsvConfig(), ())
     after(File.at(str(folder / "a.csv")))
-    assert outcome(after, folder / "b.csv") == outcome(Inspector(CsvConfig(), ()), folder / "b.csv")
+    assert outcome(after, folder / "b.csv") == outcome(
+        TextInspector(CsvConfig(), ()), folder / "b.csv"
+    )
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])

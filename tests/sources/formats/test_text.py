@@ -261,6 +261,26 @@ def test_kinds(look):
     assert [column.kind for column in table.columns] == kinds
 
 
+def test_units_and_codes(look):
+    table = look("a,b,c,d,e,f\n$1,5%,007,0,0.5,012.5\n$2,6%,120,10,1.5,101.0\n")
+    assert [column.unit for column in table.columns] == ["$", "%", "", "", "", ""]
+    assert [column.name for column in table.columns if column.is_code] == ["c"]
+    assert not any(column.is_code for column in look("a,b\n007,031\n120,005\n").columns)
+
+
+def test_the_first_values_of_a_column_are_read_on_demand(look):
+    table = look("Title\n\na,b\n007,1\n,2\n" + "9,3\n" * 5000)
+    values = pickle.loads(pickle.dumps(table.head))(0).to_pylist()
+    assert values == ["007", None] + ["9"] * 998
+
+
+@pytest.mark.parametrize("first", [[], [1]])
+def test_a_series_that_doubles_has_no_totals_row(read, first):
+    series = first + [2**i for i in range(12)]
+    result = read("a,b,c\n" + "".join(f"{v},{3 * v},{v / 4}\n" for v in series))
+    assert result.numbers[:, 0].tolist() == series
+
+
 def test_verbatim_values_skip_type_guesses(look):
     table = look("a,b\n007,1\nNA,2\n,3\n 9007199254740993 ,4\n")
     (batch,) = batches(table, Request((1, 0), (0,)))

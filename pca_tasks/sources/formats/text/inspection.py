@@ -10,9 +10,10 @@ from pca_tasks.errors import listing
 from pca_tasks.sources.file import File
 from pca_tasks.sources.formats.text import totals
 from pca_tasks.sources.formats.text.decoder import Decoder
-from pca_tasks.sources.formats.text.detection.header import Header, HeaderSearch
+from pca_tasks.sources.formats.text.detection.header import Heading, HeadingSearch
 from pca_tasks.sources.formats.text.detection.profile import (
-    Profile,
+    Census,
+    code_columns,
     decide,
     form,
     is_plain,
@@ -20,11 +21,11 @@ from pca_tasks.sources.formats.text.detection.profile import (
     proven_marks,
     usual_mark,
 )
-from pca_tasks.sources.formats.text.detection.sample import Sample, read_sample, too_wide
+from pca_tasks.sources.formats.text.detection.sample import Excerpt, read_sample, too_wide
 from pca_tasks.sources.formats.text.notation import MISSING, other_mark
 from pca_tasks.sources.formats.text.parser import Parser
 from pca_tasks.sources.formats.text.pieces import Range, Stream
-from pca_tasks.sources.formats.text.source import Source
+from pca_tasks.sources.formats.text.source import TextFile
 from pca_tasks.sources.formats.text.survey import find_values
 from pca_tasks.sources.table import MAX_COLUMNS, Column, Kind, Piece, Table
 
@@ -34,14 +35,14 @@ _USUAL_COMPRESSION = 3
 
 def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...]) -> Table:
     """Work out how a text table is written. `markers` are missing values beyond the usual."""
-    source = Source(file, csv.encoding)
+    source = TextFile(file, csv.encoding)
     missing = frozenset((*MISSING, *map(str.strip, markers)))
     head, width, whole = read_sample(source, csv)
     if not len(head):
         return Table((), (), 0, "text: empty")
     if width > MAX_COLUMNS:
         raise too_wide(source)
-    header = HeaderSearch(source, head, width, csv, missing).header()
+    header = HeadingSearch(source, head, width, csv, missing).header()
     profiled = min(max(_PROFILED_CELLS // width, 16), 64)
     rows = [head.fields(row) for row in head.spread(profiled, header.first_row)]
     names = _names(header, rows, width)
@@ -71,6 +72,7 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...]) -> Table:
     size = file.size * (_USUAL_COMPRESSION if source.compression else 1)
     if not whole:
         n_rows = max(n_rows, n_rows * (size - start) // max(head.offset(len(head)) - start, 1))
+    codes = code_columns(profiles)
     columns = tuple(
         Column(
             name,
@@ -78,6 +80,8 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...]) -> Table:
             pa.string(),
             is_index=header.row_names and not position,
             has_words=profile.kind is Kind.NUMBER and len(profile.kinds) > 1,
+            is_code=position in codes,
+            unit=decoder.notations[position].sign if profile.kind is Kind.NUMBER else "",
         )
         for position, (name, profile) in enumerate(zip(names, profiles, strict=True))
     )
@@ -90,10 +94,11 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...]) -> Table:
         tuple(notes),
         slow=True,
         decoder_memory=min(size, parser.piece_bytes) * (11 if source.splittable else 30),
+        head=decoder.parser.first_values,
     )
 
 
-def _names(header: Header, rows: list[list[str]], width: int) -> tuple[str, ...]:
+def _names(header: Heading, rows: list[list[str]], width: int) -> tuple[str, ...]:
     """One for each column, leaving out the empty ones that trailing separators make."""
     names = header.names or []
     count = max(width, len(names))
@@ -107,25 +112,25 @@ def _names(header: Header, rows: list[list[str]], width: int) -> tuple[str, ...]
     return tuple(names[:count])
 
 
-def _tail(parser: Parser, head: Sample, csv: CsvConfig) -> Sample | None:
+def _tail(parser: Parser, head: Excerpt, csv: CsvConfig) -> Excerpt | None:
     """The last rows, where they can be reached or are needed."""
     source, dialect = parser.source, parser.dialect
     if source.splittable:
         size, length = source.file.size, len(head.chunk.data) // 4 + 1
         while True:
             low = max(parser.start, size - length)
-            tail = Sample.of(source.between(dialect, low, size, parser.start, size), dialect)
+            tail = Excerpt.of(source.between(dialect, low, size, parser.start, size), dialect)
             if len(tail) or low == parser.start or length > parser.piece_bytes:
                 return tail if len(tail) else None
             length *= 8
     last = None
     for chunk in parser.chunks() if csv.totals_row else ():
-        last = rows if len(rows := Sample.of(chunk, dialect)) else last
+        last = rows if len(rows := Excerpt.of(chunk, dialect)) else last
     return last
 
 
 def _decoder(
-    parser: Parser, profiles: list[Profile], n_rows: int, csv: CsvConfig, missing: frozenset[str]
+    parser: Parser, profiles: list[Census], n_rows: int, csv: CsvConfig, missing: frozenset[str]
 ) -> Decoder:
     proven = proven_marks(profiles)
     decimal = usual_mark(profiles, parser.dialect.delimiter, csv)
@@ -142,7 +147,7 @@ def _decoder(
     return Decoder(parser, csv, missing, notations, numeric, proven, decimal, dressed, has_gaps)
 
 
-def _number_notes(decoder: Decoder, profiles: list[Profile]) -> list[str]:
+def _number_notes(decoder: Decoder, profiles: list[Census]) -> list[str]:
     signed, inferred = [], []
     for column in sorted(decoder.dressed.intersection(decoder.numeric)):
         notation, profile = decoder.notations[column], profiles[column]
@@ -171,7 +176,7 @@ def _pieces(decoder: Decoder, size: int, check_totals: bool) -> tuple[Piece, ...
     return tuple(Range(decoder, low, high) for low, high in pairwise(cuts))
 
 
-def _describe(decoder: Decoder, header: Header) -> str:
+def _describe(decoder: Decoder, header: Heading) -> str:
     source = decoder.parser.source
     parts = [
         str(decoder.parser.dialect),

@@ -13,14 +13,17 @@ from pca_tasks.sources.arrow import to_mask
 from pca_tasks.sources.formats.text import source as sources
 from pca_tasks.sources.formats.text.dialect import Dialect
 from pca_tasks.sources.formats.text.notation import blank_to_null
-from pca_tasks.sources.formats.text.source import Chunk, Source
+from pca_tasks.sources.formats.text.source import Chunk, TextFile
+
+_HEAD_BYTES = 256 * 2**10
+_HEAD_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class Parser:
     """The rows of data in one file."""
 
-    source: Source
+    source: TextFile
     dialect: Dialect
     names: tuple[str, ...]
     width: int  # fields in a row; those after the last name come from trailing separators
@@ -81,6 +84,11 @@ class Parser:
             for row in np.flatnonzero(to_mask(blank_to_null(cells.pop(column)).is_valid()))[:1]:
                 raise self._misshapen(chunk, row)
         return cells
+
+    def first_values(self, column: int) -> pa.Array:
+        chunks = self.source.chunks(self.dialect, self.start, self.stop, _HEAD_BYTES)
+        chunk = self.prepare(next(chunks, Chunk(b"", self.start)))
+        return blank_to_null(self.text(chunk, [column])[column][:_HEAD_ROWS])
 
     def place(self, chunk: Chunk, row: int) -> str:
         start = self.dialect.rows(chunk.data)[0][row]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pca_tasks.sources.formats.text import totals
 from pca_tasks.sources.formats.text.decoder import Decoder
-from pca_tasks.sources.formats.text.detection.sample import Sample
+from pca_tasks.sources.formats.text.detection.sample import Excerpt
 from pca_tasks.sources.formats.text.source import Chunk
 from pca_tasks.sources.table import Batch, Request
 
@@ -41,7 +41,7 @@ class Stream:
     check_totals: bool
 
     def read(self, request: Request) -> Iterator[Batch]:
-        tally = totals.Tally(min(len(request.numbers), totals.MOST_SUMS))
+        tally = totals.ColumnSums(min(len(request.numbers), totals.MOST_SUMS))
         last = None
         for chunk, batch in self._decoded(request):
             if len(batch.numbers):
@@ -50,7 +50,7 @@ class Stream:
                     last = chunk, batch.locate
                 yield batch
         if last:
-            row, labelled = totals.last_summary(Sample.of(last[0], self.decoder.parser.dialect))
+            row, labelled = totals.last_summary(Excerpt.of(last[0], self.decoder.parser.dialect))
             if labelled or tally.adds_up(labelled=False):
                 raise totals.refusal(last[1](row))
 

@@ -37,7 +37,7 @@ class Chunk(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class TextFile:
     file: File
     encoding: str
 

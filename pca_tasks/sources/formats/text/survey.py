@@ -7,7 +7,7 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pca_tasks.sources.formats.text.detection.profile import Profile
+from pca_tasks.sources.formats.text.detection.profile import Census
 from pca_tasks.sources.formats.text.notation import blank_to_null, other_mark
 from pca_tasks.sources.formats.text.parser import Parser
 from pca_tasks.sources.table import Kind
@@ -16,7 +16,7 @@ _ENOUGH_VALUES = 3  # to outvote one stray word
 _LOCK = threading.Lock()
 
 
-def find_values(parser: Parser, profiles: Sequence[Profile], missing: frozenset[str]) -> None:
+def find_values(parser: Parser, profiles: Sequence[Census], missing: frozenset[str]) -> None:
     """Add cells to the profiles of nearly empty columns, reading only as far as it takes."""
     columns = [
         column
@@ -33,7 +33,7 @@ def find_values(parser: Parser, profiles: Sequence[Profile], missing: frozenset[
 
 def find_marks(
     parser: Parser, columns: tuple[int, ...], missing: frozenset[str]
-) -> dict[int, Profile]:
+) -> dict[int, Census]:
     """Profiles of the cells that have a point or a comma. A process reads the file once."""
     with _LOCK:
         return _find_marks(parser, columns, missing)
@@ -42,8 +42,8 @@ def find_marks(
 @lru_cache(maxsize=8)
 def _find_marks(
     parser: Parser, columns: tuple[int, ...], missing: frozenset[str]
-) -> dict[int, Profile]:
-    profiles = {column: Profile() for column in columns}
+) -> dict[int, Census]:
+    profiles = {column: Census() for column in columns}
     for text in _scan(parser, columns):
         for column, cells in text.items():
             profile = profiles[column]

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from pca_tasks.config.sections import CsvConfig
 from pca_tasks.errors import InputError, counted
 from pca_tasks.sources.formats.text.detection.profile import form, is_number, profiles_of
-from pca_tasks.sources.formats.text.detection.sample import Sample
+from pca_tasks.sources.formats.text.detection.sample import Excerpt
 from pca_tasks.sources.formats.text.detection.words import is_no_value, is_unit
-from pca_tasks.sources.formats.text.source import Source
+from pca_tasks.sources.formats.text.source import TextFile
 from pca_tasks.sources.table import Kind
 
 _MOST_COLUMNS = 200  # enough to tell names from data
@@ -20,7 +20,7 @@ YEAR = re.compile(r"(?:1[5-9]|2[01])[0-9]{2}")
 
 
 @dataclass(frozen=True)
-class Header:
+class Heading:
     names: list[str] | None
     first_row: int  # of data, in the sample
     notes: list[str]
@@ -36,11 +36,11 @@ class _Row(NamedTuple):
     fits: bool
 
 
-class HeaderSearch:
+class HeadingSearch:
     """Compares the first rows with `body`, a few rows from the lower half of the sample."""
 
     def __init__(
-        self, source: Source, sample: Sample, width: int, csv: CsvConfig, missing: frozenset[str]
+        self, source: TextFile, sample: Excerpt, width: int, csv: CsvConfig, missing: frozenset[str]
     ) -> None:
         self.source, self.sample, self.width = source, sample, width
         self.csv, self.missing = csv, missing
@@ -56,7 +56,7 @@ class HeaderSearch:
         self.seen: dict[int, _Row] = {}
         self.below = [[fields[i] for i in self.numeric] for fields in self.body]
 
-    def header(self) -> Header:
+    def header(self) -> Heading:
         if self._is_placed:
             return self._named(0)
         if not self.numeric:
@@ -201,7 +201,7 @@ class HeaderSearch:
         is_comment = self.sample.text(row).startswith((b"#", b"%"))
         return not is_comment and any(is_number(self.sample.fields(row)[:_MOST_COLUMNS]))
 
-    def _unnamed(self, data: int) -> Header:
+    def _unnamed(self, data: int) -> Heading:
         first = 0
         if self.csv.skip_rows is None:
             widths = self.sample.widths
@@ -213,9 +213,9 @@ class HeaderSearch:
                 "The first row looks like data, so the columns are column_1, column_2, ... "
                 "If it holds names, set input.csv.header to true."
             )
-        return Header(None, first, notes)
+        return Heading(None, first, notes)
 
-    def _named(self, row: int) -> Header:
+    def _named(self, row: int) -> Heading:
         names, notes = self._fields(row), self._above(row)
         first = self._below_subheadings(row)
         if first > row + 1:
@@ -228,11 +228,11 @@ class HeaderSearch:
                 "If that row is data, set input.csv.header to false."
             )
         if len(names) != self.width - 1:
-            return Header(names, first, notes)
+            return Heading(names, first, notes)
         rest = [self.sample.fields(i) for i in self.sample.spread(20, first)]
         rest = [fields for fields in rest if len(fields) == self.width]
         if not any(fields[-1] for fields in rest):
-            return Header(names, first, notes)
+            return Heading(names, first, notes)
         labels = [fields[0] for fields in rest]
         if len(set(labels)) < len(labels) or any(form(label).decimal for label in labels):
             raise InputError(
@@ -240,7 +240,7 @@ class HeaderSearch:
                 f"{self.width:,} fields. Add the missing name, or set input.csv.delimiter."
             )
         notes.append("The header is one name short, so the first column was taken as row names.")
-        return Header(["", *names], first, notes, row_names=True)
+        return Heading(["", *names], first, notes, row_names=True)
 
     def _below_subheadings(self, header: int) -> int:
         """The first row of data, below any rows of units or further names."""

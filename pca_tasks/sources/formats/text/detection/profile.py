@@ -76,7 +76,7 @@ def _number_pattern(decimal: str) -> re.Pattern[str]:
 
 
 @dataclass
-class Profile:
+class Census:
     """A tally of the cells seen in one column."""
 
     count: int = 0
@@ -85,8 +85,10 @@ class Profile:
     signs: dict[str, int] = field(default_factory=dict)
     doubtful: set[str] = field(default_factory=set)
     grouped: bool = False
+    digits: int = 0  # cells of digits alone
+    padded: bool = False  # one of those has a zero in front
 
-    def add(self, cells: Iterable[str], missing: frozenset[str]) -> "Profile":
+    def add(self, cells: Iterable[str], missing: frozenset[str]) -> "Census":
         values = list(filterfalse(missing.__contains__, cells))
         self.count += len(values)
         for shape, count in Counter(_shapes(values)).items():
@@ -95,6 +97,9 @@ class Profile:
             if kind is Kind.NUMBER:
                 self.signs[sign] = self.signs.get(sign, 0) + count
                 self.grouped |= grouped
+            if shape.isdigit():
+                self.digits += count
+                self.padded |= shape[0] == "0" != shape
             if decimal:
                 self.decimals[decimal] = self.decimals.get(decimal, 0) + count
             if doubtful:
@@ -115,12 +120,19 @@ class Profile:
         return _commonest(self.decimals)
 
 
-def proven_marks(profiles: Iterable[Profile]) -> frozenset[str]:
+def code_columns(profiles: Sequence[Census]) -> frozenset[int]:
+    """Columns such as 007. Where all numbers are padded, they are measurements of fixed width."""
+    numeric = {at: p for at, p in enumerate(profiles) if p.kind is Kind.NUMBER}
+    codes = frozenset(at for at, p in numeric.items() if p.padded and p.digits == p.count)
+    return frozenset() if len(codes) == len(numeric) > 1 else codes
+
+
+def proven_marks(profiles: Iterable[Census]) -> frozenset[str]:
     """The decimal marks that numeric columns certainly use."""
     return frozenset(p.decimal for p in profiles if p.decimals and p.kind is Kind.NUMBER)
 
 
-def usual_mark(profiles: Sequence[Profile], delimiter: str, csv: CsvConfig) -> str:
+def usual_mark(profiles: Sequence[Census], delimiter: str, csv: CsvConfig) -> str:
     """The decimal mark to assume in a column that gives no evidence of its own."""
     proven = proven_marks(profiles)
     # Semicolons come with decimal commas so often that 1.234 among them needs proof.
@@ -128,7 +140,7 @@ def usual_mark(profiles: Sequence[Profile], delimiter: str, csv: CsvConfig) -> s
     return _configured_mark(csv) or ("," if proven == {","} or suspect else ".")
 
 
-def decide(profile: Profile, proven: frozenset[str], usual: str, csv: CsvConfig) -> Notation:
+def decide(profile: Census, proven: frozenset[str], usual: str, csv: CsvConfig) -> Notation:
     """Settings come first, then the column's own evidence, then that of the other columns."""
     if profile.kind is Kind.BOOLEAN:
         return Notation(usual, boolean=True)
@@ -149,16 +161,16 @@ def decide(profile: Profile, proven: frozenset[str], usual: str, csv: CsvConfig)
     return assumed._replace(thousands=assumed.thousands.strip(".,"), settled=False)
 
 
-def is_plain(profile: Profile, notation: Notation) -> bool:
+def is_plain(profile: Census, notation: Notation) -> bool:
     """Whether the cells seen hold nothing but digits and the decimal mark."""
     foreign = other_mark(notation.decimal) in profile.doubtful
     return not (profile.grouped or notation.sign or foreign)
 
 
-def profiles_of(rows: Sequence[list[str]], width: int, missing: frozenset[str]) -> list[Profile]:
+def profiles_of(rows: Sequence[list[str]], width: int, missing: frozenset[str]) -> list[Census]:
     """Rows of another width are left for the parser to refuse."""
     columns = list(zip(*(row for row in rows if len(row) == width), strict=True)) or [()] * width
-    return [Profile().add(cells, missing) for cells in columns]
+    return [Census().add(cells, missing) for cells in columns]
 
 
 def _configured_mark(csv: CsvConfig) -> str:

@@ -11,7 +11,7 @@ from pca_tasks.config.sections import CsvConfig
 from pca_tasks.errors import InputError
 from pca_tasks.sources.formats.text.detection.profile import is_number
 from pca_tasks.sources.formats.text.dialect import LINE_END, Dialect, Positions, count_lines
-from pca_tasks.sources.formats.text.source import MAX_ROW_BYTES, Chunk, Source
+from pca_tasks.sources.formats.text.source import MAX_ROW_BYTES, Chunk, TextFile
 from pca_tasks.sources.table import MAX_COLUMNS
 
 SAMPLE_BYTES = 64 * 2**10
@@ -23,7 +23,7 @@ _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Excerpt:
     """Consecutive rows, without the blank ones."""
 
     chunk: Chunk
@@ -34,7 +34,7 @@ class Sample:
     widths: Positions
 
     @classmethod
-    def of(cls, chunk: Chunk, dialect: Dialect) -> "Sample":
+    def of(cls, chunk: Chunk, dialect: Dialect) -> "Excerpt":
         tidy = dialect.tidy(chunk.data)
         starts, stops = dialect.rows(tidy)
         return cls(chunk, dialect, tidy, starts, stops, dialect.widths(tidy, starts, stops))
@@ -69,7 +69,7 @@ class Sample:
         return Chunk(self.chunk.data[low - self.chunk.offset : high - self.chunk.offset], low)
 
 
-def read_sample(source: Source, csv: CsvConfig) -> tuple[Sample, int, bool]:
+def read_sample(source: TextFile, csv: CsvConfig) -> tuple[Excerpt, int, bool]:
     """The first rows, the number of fields in a row of data, and whether the file ends there."""
     data, offset, whole = _head(source, csv.skip_rows or 0)
     delimiters = csv.delimiter or _DELIMITERS
@@ -85,13 +85,13 @@ def read_sample(source: Source, csv: CsvConfig) -> tuple[Sample, int, bool]:
         dialect = Dialect(delimiter, padded=gap in data and gap in _QUOTED.sub(b'"', data))
         rows = data if whole else data[: dialect.last_row_end(data)] or data
         _check_width(source, rows, dialect)
-        sample = Sample.of(Chunk(rows, offset), dialect)
+        sample = Excerpt.of(Chunk(rows, offset), dialect)
         candidates.append((*_score(sample), sample))
     _, width, sample = max(candidates, key=lambda candidate: candidate[0])
     return sample, width, whole
 
 
-def _head(source: Source, skip: int) -> tuple[bytes, int, bool]:
+def _head(source: TextFile, skip: int) -> tuple[bytes, int, bool]:
     """Whole lines after the skipped ones, their offset, and whether they reach the end."""
     size, most = SAMPLE_BYTES, 2 * MAX_ROW_BYTES + 2  # room for a header and a row
     while True:
@@ -115,7 +115,7 @@ def _head(source: Source, skip: int) -> tuple[bytes, int, bool]:
     return data[offset:end], offset, whole
 
 
-def _check_width(source: Source, data: bytes, dialect: Dialect) -> None:
+def _check_width(source: TextFile, data: bytes, dialect: Dialect) -> None:
     # Counted before any splitting, which takes many times the memory.
     if len(data) < MAX_COLUMNS:
         return
@@ -123,14 +123,14 @@ def _check_width(source: Source, data: bytes, dialect: Dialect) -> None:
         raise too_wide(source)
 
 
-def too_wide(source: Source) -> InputError:
+def too_wide(source: TextFile) -> InputError:
     return InputError(
         f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit. "
         "Check that each row is on a line of its own."
     )
 
 
-def _score(sample: Sample) -> tuple[tuple[bool, float, int], int]:
+def _score(sample: Excerpt) -> tuple[tuple[bool, float, int], int]:
     """How much this looks like a table of numbers, and that table's width."""
     if not len(sample):
         return (False, 0, 0), 0
