@@ -17,16 +17,17 @@ Lines = list[tuple[str, str]]
 
 
 def describe_run(run: Run) -> str:
-    manifest = run.manifest
-    rows, files, shares = manifest["rows"], manifest["files"], manifest["explained_variance_ratio"]
-    used = "used" if manifest["kind"] == "fit" else "scored"
-    dropped = f", {rows['dropped']:,} dropped" if rows["dropped"] else ""
-    lines = [("Job", f"{manifest['job']} ({manifest['kind']}), as of {_minute(manifest['as_of'])}")]
-    if manifest["inputs"]:
-        lines.append(("Files", f"{files['read']:,} read, {files['reused']:,} reused"))
-    lines += [("Rows", f"{rows['used']:,} of {rows['read']:,} {used}{dropped}")]
-    lines += _columns(manifest["features"], manifest["left_out"], manifest["notes"])
-    if manifest["kind"] == "fit":
+    facts = run.facts
+    rows, shares = facts.rows, facts.explained_variance_ratio
+    lines = [("Job", f"{facts.job} ({facts.kind}), as of {_minute(facts.as_of.isoformat())}")]
+    if facts.files.read or facts.files.reused:
+        lines.append(("Files", f"{facts.files.read:,} read, {facts.files.reused:,} reused"))
+    counts = [f"{rows.used:,} of {rows.read:,} {'used' if facts.kind == 'fit' else 'scored'}"]
+    counts += [f"{rows.dropped:,} dropped"] if rows.dropped else []
+    counts += [f"{rows.trimmed:,} trimmed"] if rows.trimmed else []
+    lines.append(("Rows", ", ".join(counts)))
+    lines += _columns(facts.features, facts.left_out, facts.notes)
+    if facts.kind == "fit":
         lines.append(
             ("Components", f"{len(shares):,}, explaining {sum(shares):.1%} of the variance")
         )
@@ -34,12 +35,14 @@ def describe_run(run: Run) -> str:
             ("", f"{f'PC{at}':<5}{share:>6.1%}   cumulative {total:>6.1%}")
             for at, (share, total) in enumerate(zip(shares, accumulate(shares), strict=True), 1)
         )
-    else:
-        lines += [("Model", manifest["model"]), ("Drift", manifest["drift"]["summary"])]
-    if rates := manifest.get("alarm_rates"):
-        flagged = f"T2 {rates['t2']:.1%}, SPE {rates['spe']:.1%}"
-        lines.append(("Alarms", f"{flagged}; {rates['expected']:.1%} expected of each"))
-    lines += [("Warning", warning) for warning in manifest["warnings"]]
+    if facts.model:
+        lines.append(("Model", facts.model))
+    if facts.drift:
+        lines.append(("Drift", facts.drift.summary))
+    if rates := facts.alarm_rates:
+        flagged = f"T2 {rates.t2:.1%}, SPE {rates.spe:.1%}"
+        lines.append(("Alarms", f"{flagged}; {rates.expected:.1%} expected of each"))
+    lines += [("Warning", warning) for warning in facts.warnings]
     lines.append(("Results", redact(run.location)))
     if run.has("report.html"):
         lines.append(("Report", redact(f"{run.location}/report.html")))

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from pca_tasks.errors import InputError, redact
-from pca_tasks.storage.locations import filesystem, is_url, storage_errors
+from pca_tasks.storage.locations import filesystem, is_url, storage_errors, without_query
 
 T = TypeVar("T")
 
@@ -43,6 +43,11 @@ class File:
 
     def __str__(self) -> str:
         return redact(self.location)
+
+    @property
+    def name(self) -> str:
+        """The last part of the path, whose suffixes say what the file is."""
+        return os.path.basename(without_query(self.location))
 
     @property
     def is_remote(self) -> bool:

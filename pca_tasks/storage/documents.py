@@ -8,7 +8,8 @@ import pydantic_core
 from pca_tasks.errors import InputError
 from pca_tasks.storage.locations import read_bytes, storage_errors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_READABLE_VERSIONS = (1, 2)
 
 
 class UnknownFormatError(InputError):
@@ -31,10 +32,10 @@ def read_document(location: str, versioned: bool = False) -> dict[str, Any]:
         raise damaged(location, error) from None
     if not isinstance(document, dict):
         raise damaged(location, "it holds no JSON object")
-    if versioned and (version := document.get("format_version")) != FORMAT_VERSION:
+    if versioned and (version := document.get("format_version")) not in _READABLE_VERSIONS:
         raise UnknownFormatError(
             f"{location} has format_version {version!r}, and this release of pca-tasks reads "
-            f"{FORMAT_VERSION}. Use the release that wrote it, or a later one."
+            f"up to {FORMAT_VERSION}. Use the release that wrote it, or a later one."
         )
     return document
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -42,6 +43,11 @@ def absolute(location: str, base: str = "") -> str:
     if is_url(location):
         return location
     return os.path.abspath(os.path.join(base, os.path.expanduser(location)))
+
+
+def without_query(location: str) -> str:
+    """A web address without what follows its path, which may hold a signature and slashes."""
+    return re.sub(r"(https?://[^?#]*).*", r"\1", location)
 
 
 def filesystem(location: str) -> tuple["AbstractFileSystem", str]:

@@ -3,8 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,18 +25,11 @@ from pca_tasks.storage.locations import (
     read_bytes,
     storage_errors,
 )
+from pca_tasks.store.manifest import Manifest, parse_manifest
 
 MANIFEST = "manifest.json"
 LATEST = "latest.json"
 MODEL = "model.json"
-
-_MANIFEST_TIMES = ("as_of", "started", "finished")
-_MANIFEST_TYPES = {
-    **dict.fromkeys(("kind", "run", *_MANIFEST_TIMES), str),
-    **dict.fromkeys(("rows", "settings", "omitted"), dict),
-    "n_components": int,
-    "artifacts": list,
-}
 
 
 def _frame(name: str, meaning: str, n_labels: int = 1) -> Any:
@@ -51,12 +43,13 @@ def _frame(name: str, meaning: str, n_labels: int = 1) -> Any:
 class Run:
     """One run's artifacts. Tables come as pandas frames, labelled by feature or component."""
 
-    def __init__(self, location: str, manifest: dict[str, Any]) -> None:
+    def __init__(self, location: str, facts: Manifest, manifest: dict[str, Any]) -> None:
         self.location = location
+        self.facts = facts  # the manifest, typed
         self.manifest = manifest
 
     def __repr__(self) -> str:
-        return f"<Run {redact(self.location)}: {self.manifest['n_components']:,} components>"
+        return f"<Run {redact(self.location)}: {self.facts.n_components:,} components>"
 
     def _repr_html_(self) -> str:
         from pca_tasks.model.notebook import summary_html
@@ -99,6 +92,11 @@ class Run:
         return self.document("drift")
 
     @property
+    def episodes(self) -> Frame:
+        """Each stretch of alarms: its start, end and peaks, and the features behind it."""
+        return self.table("episodes").to_pandas()
+
+    @property
     def scores(self) -> Frame:
         """All scores in memory. `lazy_scores()` suits those that do not fit."""
         return to_pandas(pa.concat_tables(map(_read_table, self.parts("scores"))))
@@ -106,7 +104,7 @@ class Run:
     @property
     def row_contributions(self) -> Frame:
         """Each row's percentage of each component's variance, per unit of its weight."""
-        model, ddof = self.model, self.manifest["settings"].get("standardize", {}).get("ddof", 1)
+        model, ddof = self.model, self.facts.settings.get("standardize", {}).get("ddof", 1)
         variances = model.eigenvalues @ model.mixing**2
         return 100 * self.scores[model.component_names] ** 2 / variances / (model.n_samples - ddof)
 
@@ -114,7 +112,7 @@ class Run:
     def row_cos2(self) -> Frame:
         """The share of each row's squared length on each unrotated component."""
         model, scores = self.model, self.scores
-        if not self.manifest["settings"]["project"]["diagnostics"]:
+        if not self.facts.settings["project"]["diagnostics"]:
             raise InputError(f"The run {self.location} was made without project.diagnostics.")
         squares = (scores[model.component_names] @ np.linalg.inv(model.mixing)) ** 2
         squares.columns = model.component_names
@@ -133,7 +131,7 @@ class Run:
 
     def has(self, artifact: str) -> bool:
         """Whether the run holds a file such as `correlation.parquet`, or a folder."""
-        return artifact in self.manifest["artifacts"]
+        return artifact in self.facts.artifacts
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         return _read_table(self._artifact(f"{name}.parquet"), columns)
@@ -143,11 +141,11 @@ class Run:
 
     def parts(self, name: str) -> list[str]:
         folder = self._artifact(name)
-        return [f"{folder}/{part_name(index)}" for index in range(self.manifest["n_parts"])]
+        return [f"{folder}/{part_name(index)}" for index in range(self.facts.n_parts)]
 
     def _artifact(self, artifact: str) -> str:
         if not self.has(artifact):
-            reason = self.manifest["omitted"].get(artifact, "its settings did not ask for it")
+            reason = self.facts.omitted.get(artifact, "its settings did not ask for it")
             raise InputError(f"The run {self.location} has no {artifact}: {reason}.")
         return f"{self.location}/{artifact}"
 
@@ -180,23 +178,9 @@ def open_table(location: str) -> Iterator[pq.ParquetFile]:
             raise damaged(location, str(error).rstrip(".\n")) from None
 
 
-def _is_time(value: Any) -> bool:
-    with suppress(TypeError, ValueError):
-        return datetime.fromisoformat(value).tzinfo is not None
-    return False
-
-
 def open_run(location: str) -> Run:
-    manifest = read_document(f"{location}/{MANIFEST}", versioned=True)
-    if absent := _MANIFEST_TYPES.keys() - manifest.keys():
-        raise damaged(f"{location}/{MANIFEST}", f"it has no {min(absent)!r}")
-    wrong = [key for key, kind in _MANIFEST_TYPES.items() if not isinstance(manifest[key], kind)]
-    wrong += [key for key in _MANIFEST_TIMES if not _is_time(manifest[key])]
-    if not wrong and not all(isinstance(name, str) for name in manifest["artifacts"]):
-        wrong = ["artifacts"]
-    if wrong:
-        raise damaged(f"{location}/{MANIFEST}", f"its {wrong[0]!r} is {manifest[wrong[0]]!r:.80}")
-    return Run(location, manifest)
+    document = read_document(f"{location}/{MANIFEST}", versioned=True)
+    return Run(location, parse_manifest(document, f"{location}/{MANIFEST}"), document)
 
 
 def latest_id(output: str) -> str:

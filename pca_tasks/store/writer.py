@@ -10,9 +10,11 @@ from pca_tasks.config import JobConfig
 from pca_tasks.config.jobs import Job
 from pca_tasks.errors import redact
 from pca_tasks.model import Model
+from pca_tasks.progress import listener
 from pca_tasks.storage.documents import FORMAT_VERSION, to_json
 from pca_tasks.storage.locations import storage_errors, write_bytes
 from pca_tasks.store import latest
+from pca_tasks.store.manifest import Manifest
 from pca_tasks.store.output import Output, new_run_id
 from pca_tasks.store.run import MANIFEST, MODEL, Run
 from pca_tasks.store.tables import Columns, write_table
@@ -26,29 +28,40 @@ class RunWriter:
         self.output = output
         self.id = new_run_id(job.started)
         self.location = f"{output.location}/runs/{self.id}"
-        self.manifest: dict[str, Any] = {
-            "format_version": FORMAT_VERSION,
-            "kind": job.kind,
-            "job": job.name,
-            "run": self.id,
-            "as_of": job.as_of.isoformat(),
-            "started": job.started.isoformat(),
-            "settings": _redacted(job.config.model_dump(mode="json")),
-            "warnings": [],
-            "artifacts": [],
-            "omitted": {},
-            "stage_seconds": {},
-        }
+        self.facts = Manifest(
+            format_version=FORMAT_VERSION,
+            kind=job.kind,
+            job=job.name,
+            run=self.id,
+            as_of=job.as_of,
+            started=job.started,
+            settings=_redacted(job.config.model_dump(mode="json")),
+            warnings=[],
+            artifacts=[],
+            omitted={},
+            stage_seconds={},
+        )
         self._model: Model | None = None
 
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return self.facts.to_document() | {"warnings": self.facts.warnings}
+
     def record(self, **facts: Any) -> None:
-        self.manifest.update(facts)
+        """Set fields of the manifest. A mapping may stand for a group of facts."""
+        for name, value in facts.items():
+            setattr(self.facts, name, value)
+
+    def warn(self, text: str) -> None:
+        """Tell whoever is listening, and keep the warning in the manifest."""
+        listener().warn(text)
+        self.facts.warnings.append(text)
 
     def record_time(self, stage: str, start: float) -> None:
-        self.manifest["stage_seconds"][stage] = round(time.perf_counter() - start, 3)
+        self.facts.stage_seconds[stage] = round(time.perf_counter() - start, 3)
 
     def omit(self, reason: str, *artifacts: str) -> None:
-        self.manifest["omitted"].update(dict.fromkeys(artifacts, reason))
+        self.facts.omitted.update(dict.fromkeys(artifacts, reason))
 
     def save_table(self, name: str, columns: Columns) -> None:
         write_table(self._artifact(f"{name}.parquet"), columns)
@@ -77,21 +90,21 @@ class RunWriter:
 
     def view(self) -> Run:
         """What has been saved so far."""
-        run = Run(self.location, self.manifest)
+        run = Run(self.location, self.facts, self.facts.to_document())
         if self._model:
             run.model = self._model
         return run
 
     def publish(self, as_latest: bool) -> bool:
         """Finish the run, and say whether it is now the latest."""
-        self.record(finished=datetime.now(UTC).isoformat())
+        self.record(finished=datetime.now(UTC))
         with storage_errors("write to", self.output.location):
-            write_bytes(f"{self.location}/{MANIFEST}", to_json(self.manifest))
+            write_bytes(f"{self.location}/{MANIFEST}", to_json(self.facts.to_document()))
             return as_latest and latest.advance(self.output.location, self.view())
 
     def _artifact(self, name: str) -> str:
-        if name not in self.manifest["artifacts"]:
-            self.manifest["artifacts"].append(name)
+        if name not in self.facts.artifacts:
+            self.facts.artifacts.append(name)
         return f"{self.location}/{name}"
 
 
