@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pca_tasks.core.arrays import Bools, Floats
+from pca_tasks.core.arrays import Bools, Floats, Ints
 
 # Dask's settings are global, and changes that overlap would restore each other's values.
 _dask_settings = threading.Lock()
@@ -39,6 +39,13 @@ def to_mask(flags: pa.Array) -> Bools:
     numbers = pa.RecordBatch.from_arrays([flags.cast(pa.uint8())], names=["flag"])
     mask: Bools = to_matrix(numbers)[:, 0] == 1
     return mask
+
+
+def to_integers(times: pa.Array) -> Ints:
+    """The counts that dates or timestamps are stored as. Those of nulls are arbitrary."""
+    size = times.type.byte_width
+    counts = np.frombuffer(times.buffers()[1], f"i{size}", len(times), times.offset * size)
+    return counts.astype(np.int64, copy=False)
 
 
 def to_matrix(batch: pa.RecordBatch) -> Floats:

@@ -16,6 +16,7 @@ from pca_tasks.features.markers import split_markers
 from pca_tasks.sources.arrow import to_mask
 from pca_tasks.sources.formats.text.notation import MISSING, blank_to_null
 from pca_tasks.sources.formats.typed import decoded, is_text
+from pca_tasks.sources.times import NotATime, is_dated, on_timeline
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -58,7 +59,7 @@ class Condition:
             else:
                 passed = to_mask(pc.is_in(cells, values)) ^ (self.operator == "not in")
             return passed & ~to_mask(pc.is_null(cells, nan_is_null=True))
-        except (pa.ArrowException, OverflowError) as error:
+        except (pa.ArrowException, OverflowError, NotATime) as error:
             raise InputError(
                 f"{where}, column {self.column!r}: cannot compare it with "
                 f"{', '.join(map(str, self.values))} for input.filters or input.window: {error}"
@@ -76,39 +77,25 @@ class Condition:
             values = pa.array(self.values or [], None if self.values else cells.type)
             return cells.cast(values.type), values
         values = pa.array(self.values)
-        is_dated = pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type)
         if is_text(cells.type) and not is_text(values.type):
             cells = blank_to_null(cells.cast(pa.string()), (*MISSING, *self.words))
-        if is_text(values.type) and is_dated:
-            values = _times(values).cast(pa.date32())
-        if pa.types.is_temporal(values.type):
-            cells = self._wall_clock(cells if is_dated else _times(cells))
-            if pa.types.is_date(values.type):
-                return cells.cast(pa.date32()), values
-            values = self._wall_clock(values)
-            # As a date, the cells would not match any value in a list of times.
-            return cells.cast(values.type) if pa.types.is_date(cells.type) else cells, values
+        if is_dated(values.type) or (is_text(values.type) and is_dated(cells.type)):
+            is_by_day = not pa.types.is_timestamp(values.type)
+            cells, values = self._wall_clock(cells), self._wall_clock(values)
+            if is_by_day:
+                return cells.cast(pa.date32()), values.cast(pa.date32())
+            return cells, values
         if is_text(values.type):
             return cells, values.cast(cells.type)
         if is_text(cells.type):
             return cells.cast(pa.float64() if self.fits_floats else values.type), values
         return cells, values
 
-    def _wall_clock(self, times: pa.Array) -> pa.Array:
-        if getattr(times.type, "tz", None) is None:
+    def _wall_clock(self, cells: pa.Array) -> pa.Array:
+        times = on_timeline(cells)
+        if times.type.tz is None:
             return times
-        return pc.local_timestamp(times.cast(pa.timestamp(times.type.unit, self.zone)))
-
-
-def _times(cells: pa.Array) -> pa.Array:
-    """Parse ISO 8601 text, or days written as 20240131."""
-    text = pc.replace_substring_regex(
-        cells.cast(pa.string()), r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3"
-    )
-    # Nanoseconds would not reach 9999-12-31, which tables use for "no end".
-    text = pc.replace_substring_regex(text, r"(\.\d{6})\d+", r"\1")
-    has_offset = pc.any(pc.match_substring_regex(text, r":.*(Z|[+-][\d:]+)$")).as_py()
-    return text.cast(pa.timestamp("us", "UTC" if has_offset else None))
+        return pc.local_timestamp(times.cast(pa.timestamp("us", self.zone)))
 
 
 def conditions(settings: ReadConfig, as_of: datetime) -> list[Condition]:

@@ -57,7 +57,7 @@ def inspect(frame: Frame) -> Table:
         piece(rows[start : start + step], columns, LABEL, start, 8 * width * step)
         for start in range(0, len(frame), step)
     )
-    return Table(columns, pieces, len(frame), "data frame")
+    return Table(columns, pieces, len(frame), "data frame", head=pieces[0].head if pieces else None)
 
 
 def _arrow_table(data: Any) -> pa.Table:
@@ -90,6 +90,9 @@ class PandasPiece:
             numbers = to_numbers(batch, [self.columns[i] for i in at], locate, request.missing)
         yield Batch(numbers, list(map(self._array, request.verbatim)), locate)
 
+    def head(self, at: int) -> pa.Array:
+        return _to_arrow(_series(self.frame.iloc[:PEEK_ROWS], at))
+
     def _array(self, at: int) -> pa.Array:
         return _to_arrow(_series(self.frame, at))
 
@@ -109,6 +112,9 @@ class _ArrowPiece:
             numbers = to_numbers(batch.select(request.numbers), columns, locate, request.missing)
             yield Batch(numbers, batch.select(request.verbatim).columns, locate)
             start += len(batch)
+
+    def head(self, at: int) -> pa.Array:
+        return self.table.column(at)[:PEEK_ROWS].combine_chunks()
 
 
 @dataclass(frozen=True, eq=False)

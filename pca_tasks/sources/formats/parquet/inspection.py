@@ -1,14 +1,17 @@
 """Inspecting a Parquet file: its columns, and its row groups as pieces."""
 
+import json
 import re
 import uuid
 from functools import partial
 from itertools import accumulate
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pca_tasks.core.batching import pack
+from pca_tasks.sources.arrow import from_numpy
 from pca_tasks.sources.file import File
 from pca_tasks.sources.formats.parquet.row_groups import (
     DECODER_BYTES,
@@ -24,9 +27,11 @@ from pca_tasks.sources.formats.parquet.row_groups import (
 from pca_tasks.sources.formats.stored_index import pandas_index, range_index
 from pca_tasks.sources.formats.typed import PEEK_ROWS, describe
 from pca_tasks.sources.table import Column, Kind, Table
+from pca_tasks.sources.times import is_dated
 from pca_tasks.storage.locations import storage_errors
 
 _SUFFIX = re.compile(r"\.(parquet|parq|pq|pqt)(\.(gz|gzip|snappy|zst|zstd|lz4|br|brotli))?$")
+_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
 
 def is_parquet(file: File, named: bool = False) -> bool:
@@ -79,6 +84,7 @@ class ParquetInspector:
             slow=file.is_remote or tallest < SHORT_ROWS,
             decoder_memory=min(2 * tallest * row_bytes, STREAMED_COLUMNS * DECODER_BYTES),
             bounds=partial(_bounds, source, layout),
+            head=pieces[0].head if pieces else None,
         )
 
     def _layout(
@@ -115,7 +121,7 @@ def _count_leaves(arrow_type: pa.DataType) -> int:
 def _bounds(source: ParquetFile, layout: ColumnLayout, at: int) -> pa.Array | None:
     arrow_type = layout.columns[at].type
     # The statistics of floats ignore NaN, and those of text may be cut short.
-    if not (pa.types.is_date(arrow_type) or pa.types.is_timestamp(arrow_type)):
+    if not is_dated(arrow_type):
         return None
     with storage_errors("read", str(source.file)):
         footer = footer_of(source)
@@ -123,4 +129,9 @@ def _bounds(source: ParquetFile, layout: ColumnLayout, at: int) -> pa.Array | No
     known = [group.column(layout.first_leaf[at]).statistics for group in groups if group.num_rows]
     if not all(s is not None and s.has_min_max and s.null_count == 0 for s in known):
         return None
-    return pa.array([min(s.min for s in known), max(s.max for s in known)], arrow_type)
+    # Python's dates end at 9999, so these stay in the counts that the file stores.
+    ends = np.array([min(s.min_raw for s in known), max(s.max_raw for s in known)])
+    if not pa.types.is_timestamp(arrow_type):
+        return from_numpy(ends.astype(np.int32)).view(pa.date32())
+    unit = json.loads(known[0].logical_type.to_json()).get("timeUnit")
+    return from_numpy(ends).view(pa.timestamp(_UNITS[unit], arrow_type.tz)) if unit else None

@@ -14,8 +14,9 @@ from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import InputError
 from pca_tasks.sources.file import File
 from pca_tasks.sources.formats.stored_index import from_range
-from pca_tasks.sources.formats.typed import to_numbers
+from pca_tasks.sources.formats.typed import PEEK_ROWS, to_numbers
 from pca_tasks.sources.table import Batch, Column, Request, block_rows
+from pca_tasks.storage.locations import storage_errors
 
 PIECE_BYTES = 32 << 20
 # Decoding a column at a time stays in the cache, but holds the whole row group: up to this size.
@@ -75,6 +76,8 @@ class ParquetFile:
                     pre_buffer=self.file.is_remote,
                     buffer_size=0 if self.file.is_remote or self.is_tiny else 1 << 16,
                     page_checksum_verification=True,
+                    # Spark's timestamps reach 9999-12-31, which nanoseconds would turn into 1816.
+                    coerce_int96_timestamp_unit="us",
                 )
                 yield reader
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -115,6 +118,10 @@ class RowGroups:
                 yield Batch(numbers, verbatim, self.locator(start))
                 start += len(numbers)
 
+    def head(self, at: int) -> pa.Array:
+        with storage_errors("read", str(self.source.file)), self.source.reader() as reader:
+            return next(_Run(self, reader, Request(())).decode([at], PEEK_ROWS)).column(0)
+
     def locator(self, start: int) -> Callable[[int], str]:
         return lambda row: f"{self.source.file}, row {start + row + 1}"
 
@@ -146,7 +153,7 @@ class _Run:
         rows = block_rows(self.piece.layout.width(numbers)) * (4 if len(numbers) > 16 else 1)
         others = [at for at in verbatim if at not in numbers]
         places = [[*numbers, *others].index(at) for at in verbatim]
-        for index, batch in enumerate(self._decode([*numbers, *others], rows)):
+        for index, batch in enumerate(self.decode([*numbers, *others], rows)):
             matrix = self._numbers(batch.select(range(len(numbers))), numbers, index * rows)
             yield matrix, batch.select(places).columns
 
@@ -155,7 +162,7 @@ class _Run:
         width, verbatim = self.piece.layout.width(self.request.numbers), self.request.verbatim
         fits = 8 * width * self.n_rows <= HELD_BYTES
         rows = self.n_rows if fits else block_rows(width)
-        others = (batch.columns for batch in self._decode(verbatim, rows))
+        others = (batch.columns for batch in self.decode(verbatim, rows))
         for matrix in [self._held(width)] if fits else self._spooled(width, rows):
             yield matrix, next(others) if verbatim else []
 
@@ -186,7 +193,7 @@ class _Run:
             step = max(step, PIECE_BYTES // (8 * self.n_rows))  # each stripe is a request
         for first in range(0, len(positions), step):
             stripe = positions[first : first + step]
-            for index, batch in enumerate(self._decode(stripe, rows)):
+            for index, batch in enumerate(self.decode(stripe, rows)):
                 yield at, index * rows, self._numbers(batch, stripe, index * rows)
             at += self.piece.layout.width(stripe)
 
@@ -195,7 +202,7 @@ class _Run:
         locate = self.piece.locator(self.piece.first_row + offset)
         return to_numbers(batch, columns, locate, self.request.missing)
 
-    def _decode(self, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
+    def decode(self, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
         piece, layout, n_rows, done = self.piece, self.piece.layout, self.n_rows, 0
         leaves = layout.leaves([at for at in positions if at < layout.n_stored])
         threads = self.request.threads and n_rows >= SHORT_ROWS
