@@ -36,7 +36,7 @@ _UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
 def is_parquet(file: File, named: bool = False) -> bool:
     """Judge by the suffix, or by the content if there is none or the user `named` the file."""
-    name = file.location.rsplit("/", 1)[-1].lower()
+    name = file.name.lower()
     if _SUFFIX.search(name):
         return True
     # Hive and Athena write files with no suffix.
