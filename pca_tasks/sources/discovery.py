@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ from pca_tasks.config import ReadConfig
 from pca_tasks.errors import InputError, listing, redact
 from pca_tasks.sources.file import File
 from pca_tasks.sources.filters import Condition
-from pca_tasks.sources.formats import frames
+from pca_tasks.sources.formats import delta, frames
 from pca_tasks.sources.formats.registry import inspect_files, is_table
 from pca_tasks.sources.listing import find_files
 from pca_tasks.sources.table import Table
@@ -26,26 +27,49 @@ class Discovery:
     table_versions: dict[str, int] = field(default_factory=dict)  # of lake tables, by location
 
 
-def discover(data: Any, settings: ReadConfig, conditions: Sequence[Condition]) -> Discovery:
+def discover(
+    data: Any, settings: ReadConfig, conditions: Sequence[Condition], as_of: datetime | None = None
+) -> Discovery:
     """Find and inspect the tables. Files that the conditions rule out by their keys stay shut."""
     if frames.is_frame(data):
         return Discovery(frames.LABEL, [(None, frames.inspect(data))])
     locations = _locations(data)
     name = redact(locations[0] if len(locations) == 1 else listing(locations, 3))
-    files, notes = find_files(locations, is_table)
-    if not (files := [file for file in files if _passes_keys(file, conditions)]):
+    lakes = [location for location in locations if delta.is_delta(location)]
+    # A window dates the rows itself, and a day's rows often arrive after the day.
+    snapshots = [
+        delta.open_snapshot(location, None if settings.window else as_of)
+        for location in dict.fromkeys(location.rstrip("/") for location in lakes)
+    ]
+    found, notes = find_files([at for at in locations if at not in lakes], is_table)
+    files = _passing(found, conditions)
+    tables = list(zip(files, inspect_files(files, settings), strict=True))
+    for snapshot in snapshots:
+        tables += snapshot.inspect(_passing(snapshot.files, conditions))
+        notes += snapshot.notes
+    if not tables and (found or any(snapshot.files for snapshot in snapshots)):
         raise InputError(f"No partition of {name} passes input.filters and input.window.")
-    return Discovery(name, list(zip(files, inspect_files(files, settings), strict=True)), notes)
+    versions = {redact(snapshot.location): snapshot.version for snapshot in snapshots}
+    return Discovery(name, tables, notes, versions)
 
 
 def _locations(data: Any) -> list[str]:
     paths = data if isinstance(data, list | tuple) else [data]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(
-            "Expected a path, a list of paths, a pandas or Dask frame or an Arrow table, "
-            f"found {type(data).__name__}."
+            "Expected a path, a list of paths, a data frame or an Arrow stream, found "
+            f"{type(data).__name__}. For a Polars LazyFrame, pass frame.collect_batches(), and "
+            "for an ADBC cursor, cursor.fetch_arrow()."
         )
     return [absolute(os.fspath(path)) for path in paths]
+
+
+def _passing(files: Sequence[File], conditions: Sequence[Condition]) -> list[File]:
+    verdicts: dict[object, bool] = {}  # the files of a partition share one
+    for file in files:
+        if file.keys not in verdicts:
+            verdicts[file.keys] = _passes_keys(file, conditions)
+    return [file for file in files if verdicts[file.keys]]
 
 
 def _passes_keys(file: File, conditions: Sequence[Condition]) -> bool:

@@ -10,6 +10,9 @@ import pyarrow as pa
 from pca_tasks.core.arrays import Floats
 
 MAX_COLUMNS = 1_000_000
+BATCH_BYTES = 4 << 20  # of a batch's verbatim columns, which may hold long text
+# Each batch has all of a column's categories, so more than this are kept as plain values.
+CATEGORY_BYTES = 1 << 20
 
 
 class Kind(StrEnum):
@@ -80,6 +83,12 @@ class Table:
     bounds: Callable[[int], pa.Array | None] | None = None
     # The first values of the column at a position, verbatim: up to about a thousand, read cheaply.
     head: Callable[[int], pa.Array] | None = None
+    variant: str = ""  # changes with whatever decides its rows and names, besides the file itself
+
+
+def locator(label: object, start: int) -> Callable[[int], str]:
+    """`Batch.locate` for rows that follow `start` others."""
+    return lambda row: f"{label}, row {start + row + 1}"
 
 
 def block_rows(width: int) -> int:

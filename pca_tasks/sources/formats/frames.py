@@ -1,4 +1,4 @@
-"""pandas frames, Dask frames and Arrow tables as tables."""
+"""Data frames as tables: those of pandas and Dask here, and all others through Arrow."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.errors import InputError, listing
-from pca_tasks.sources.formats.stored_index import from_range, pandas_index, range_index
+from pca_tasks.sources.formats import streams
 from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, to_numbers
-from pca_tasks.sources.table import Batch, Column, Kind, Request, Table, block_rows
+from pca_tasks.sources.table import Batch, Column, Kind, Request, Table, block_rows, locator
 
 PIECE_BYTES = 16 << 20
 LABEL = "the data frame"
@@ -32,39 +32,22 @@ def is_dask(data: object) -> bool:
 
 
 def is_frame(data: object) -> bool:
-    return is_pandas(data) or is_dask(data) or hasattr(data, "__arrow_c_stream__")
+    return is_pandas(data) or is_dask(data) or streams.is_arrow(data)
 
 
 def inspect(frame: Frame) -> Table:
     if is_dask(frame):
         return _inspect_dask(frame)
-    piece: type[PandasPiece | _ArrowPiece]
-    if is_pandas(frame):
-        columns, rows, piece = _pandas_columns(frame, _has_index(frame)), frame.iloc, PandasPiece
-    else:
-        frame = rows = _arrow_table(frame)
-        index, piece = pandas_index(frame.schema), _ArrowPiece
-        if ranged := range_index(index, frame.schema, len(frame)):
-            frame = rows = frame.append_column(ranged[0], from_range(ranged[1]))
-            index = [ranged[0]]
-        columns = tuple(
-            describe(field.name, field.type, partial(_peek, array), field.name in index)
-            for field, array in zip(frame.schema, frame.columns, strict=True)
-        )
+    if not is_pandas(frame):
+        return streams.inspect(frame, LABEL)
+    columns = _pandas_columns(frame, _has_index(frame))
     width = max(sum(column.width or 1 for column in columns), 1)
     step = max(PIECE_BYTES // (8 * width), block_rows(width))
     pieces = tuple(
-        piece(rows[start : start + step], columns, LABEL, start, 8 * width * step)
+        PandasPiece(frame.iloc[start : start + step], columns, LABEL, start, 8 * width * step)
         for start in range(0, len(frame), step)
     )
     return Table(columns, pieces, len(frame), "data frame", head=pieces[0].head if pieces else None)
-
-
-def _arrow_table(data: Any) -> pa.Table:
-    try:
-        return data if isinstance(data, pa.Table) else pa.table(data)
-    except pa.ArrowInvalid:
-        raise InputError(f"Expected a table of columns, found {type(data).__name__}.") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +60,7 @@ class PandasPiece:
 
     def read(self, request: Request) -> Iterator[Batch]:
         frame, at = self.frame, list(request.numbers)
-        locate = _locator(self.label, self.first_row)
+        locate = locator(self.label, self.first_row)
         dtypes = list(frame.dtypes)
         if all(i < len(dtypes) and dtypes[i].kind in "fiu" for i in at):
             # A slice is a view, where a list of positions would copy.
@@ -95,26 +78,6 @@ class PandasPiece:
 
     def _array(self, at: int) -> pa.Array:
         return _to_arrow(_series(self.frame, at))
-
-
-@dataclass(frozen=True, eq=False)
-class _ArrowPiece:
-    table: pa.Table
-    columns: tuple[Column, ...]
-    label: str
-    first_row: int
-    size: int
-
-    def read(self, request: Request) -> Iterator[Batch]:
-        columns, start = [self.columns[at] for at in request.numbers], self.first_row
-        for batch in self.table.to_batches(block_rows(len(columns))):
-            locate = _locator(self.label, start)
-            numbers = to_numbers(batch.select(request.numbers), columns, locate, request.missing)
-            yield Batch(numbers, batch.select(request.verbatim).columns, locate)
-            start += len(batch)
-
-    def head(self, at: int) -> pa.Array:
-        return self.table.column(at)[:PEEK_ROWS].combine_chunks()
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,7 +168,7 @@ def _describe(name: str, series: Any, is_index: bool) -> Column:
     head = series.iloc[:PEEK_ROWS].dropna()
     head = head if len(head) else series.dropna().iloc[:PEEK_ROWS]
     array = _to_arrow(head)
-    column = describe(name, array.type, partial(_peek, array), is_index)
+    column = describe(name, array.type, array.drop_null, is_index)
     if series.dtype != object or column.width or pd.api.types.infer_dtype(series) == "string":
         return column
     # Objects further down may need a wider type, or text: "007" must not be kept as 7.
@@ -234,12 +197,3 @@ def _to_arrow(series: Any) -> pa.Array:
     except (pa.ArrowException, TypeError, OverflowError):
         array = pa.array(series.astype("string"), pa.string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-
-
-def _peek(array: pa.Array | pa.ChunkedArray) -> pa.Array:
-    head = array.drop_null()[:PEEK_ROWS]
-    return head.combine_chunks() if isinstance(head, pa.ChunkedArray) else head
-
-
-def _locator(label: str, start: int) -> Callable[[int], str]:
-    return lambda row: f"{label}, row {start + row + 1}"

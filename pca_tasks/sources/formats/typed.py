@@ -6,14 +6,16 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from pca_tasks.core.arrays import Floats
+from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.errors import InputError
 from pca_tasks.sources.arrow import to_column, to_matrix
 from pca_tasks.sources.formats.text.notation import MISSING, Notation
+from pca_tasks.sources.formats.vectors import is_vector, to_dense, vector_lengths
 from pca_tasks.sources.table import Column, Kind
 
 # Rows enough to see how long a column's lists are.
 PEEK_ROWS = 1024
+_NUMBERS_OR_NONE = (Kind.NUMBER, Kind.EMPTY)
 _FLOATS = ({pa.float64()}, {pa.float32()})
 
 
@@ -36,14 +38,18 @@ def describe(
     kind, width = _kind(arrow_type), None
     is_tensor = isinstance(arrow_type, pa.FixedShapeTensorType)
     lists = arrow_type.storage_type if is_tensor else arrow_type
-    if _is_list(lists) and _kind(lists.value_type) in (Kind.NUMBER, Kind.EMPTY):
+    if is_vector(lists) or (_is_list(lists) and _kind(lists.value_type) in _NUMBERS_OR_NONE):
         if types.is_fixed_size_list(lists):
             lengths = {lists.list_size} - {0}
         else:
-            lengths = set(peek().value_lengths().to_pylist()) - {None, 0}
+            lengths = set(_lengths(peek()).tolist()) - {0}
         kind = (Kind.EMPTY, Kind.NUMBER, Kind.RAGGED)[min(len(lengths), 2)]
         width = lengths.pop() if kind is Kind.NUMBER else None
     return Column(name.strip(), kind, arrow_type, width, is_index)
+
+
+def has_elements(lists: pa.Array) -> bool:
+    return bool(_lengths(lists).any())
 
 
 def to_numbers(
@@ -79,6 +85,13 @@ def _kind(arrow_type: pa.DataType) -> Kind:
 
 def _is_list(arrow_type: pa.DataType) -> bool:
     return isinstance(arrow_type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _lengths(lists: pa.Array) -> Ints:
+    """Zero for a null."""
+    if is_vector(lists.type):
+        return vector_lengths(lists)
+    return np.nan_to_num(to_column(lists.value_lengths().cast(pa.float64()))[:, 0]).astype(np.int64)
 
 
 def _scalars(
@@ -120,17 +133,19 @@ def _lists(array: pa.Array, column: Column, locate: Callable[[int], str]) -> Flo
     array = decoded(array)
     if array.null_count == len(array):
         return np.full((len(array), column.width), np.nan)
-    if not _is_list(array.type) or is_text(array.type.value_type):
+    if not is_vector(array.type) and (not _is_list(array.type) or is_text(array.type.value_type)):
         raise _wrong_type(array, column, locate)
-    lengths = np.nan_to_num(_scalars(array.value_lengths(), column, locate)[:, 0])
+    lengths = _lengths(array)
     present = lengths > 0
     wrong = np.flatnonzero(present & (lengths != column.width))
     if len(wrong):
         raise InputError(
             f"{locate(int(wrong[0]))}, column {column.name!r}: expected a list of {column.width} "
-            f"numbers, found {lengths[wrong[0]]:.0f}. Correct the cell, or list the column under "
+            f"numbers, found {lengths[wrong[0]]}. Correct the cell, or list the column under "
             "input.exclude."
         )
+    if is_vector(array.type):
+        return to_dense(array, column.width, lambda row: f"{locate(row)}, column {column.name!r}")
     values = _scalars(array.flatten(), column, locate).reshape(-1, column.width)
     if present.all():
         return values

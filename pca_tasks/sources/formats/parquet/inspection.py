@@ -25,7 +25,7 @@ from pca_tasks.sources.formats.parquet.row_groups import (
     unreadable,
 )
 from pca_tasks.sources.formats.stored_index import pandas_index, range_index
-from pca_tasks.sources.formats.typed import PEEK_ROWS, describe
+from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, has_elements
 from pca_tasks.sources.table import Column, Kind, Table
 from pca_tasks.sources.times import is_dated
 from pca_tasks.storage.locations import storage_errors
@@ -98,9 +98,9 @@ class ParquetInspector:
 
         def peek(at: int) -> pa.Array:
             peeked.append(at)
-            groups = range(reader.num_row_groups)
-            for batch in reader.iter_batches(PEEK_ROWS, groups, [first_leaf[at]], False):
-                if len(batch.column(0).flatten()):
+            groups, leaves = range(reader.num_row_groups), range(*first_leaf[at : at + 2])
+            for batch in reader.iter_batches(PEEK_ROWS, groups, leaves, False):
+                if has_elements(batch.column(0)):
                     return batch.column(0)
             return pa.nulls(0, types[at])
 

@@ -1,0 +1,276 @@
+"""Arrow data as a table: anything with `__arrow_c_stream__`, such as Polars or DuckDB gives."""
+
+import mmap
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, chain
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from pca_tasks.errors import InputError
+from pca_tasks.sources.formats.stored_index import from_range, pandas_index, range_index
+from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, has_elements, to_numbers
+from pca_tasks.sources.scratch import scratch_errors
+from pca_tasks.sources.table import (
+    BATCH_BYTES,
+    CATEGORY_BYTES,
+    Batch,
+    Column,
+    Request,
+    Table,
+    block_rows,
+    locator,
+)
+
+PIECE_BYTES = 16 << 20
+# A slice of a view type is measured and written with all the text that it was cut from.
+_PLAIN = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+
+
+def is_arrow(data: object) -> bool:
+    return hasattr(type(data), "__arrow_c_stream__")
+
+
+def like(data: Any, table: pa.Table) -> Any:
+    """The table as a Polars frame or a record batch if `data` is one, and else as it is."""
+    if isinstance(data, pa.RecordBatch):
+        return pa.record_batch([column.combine_chunks() for column in table.columns], table.schema)
+    return type(data)(table) if _is_polars(data) else table
+
+
+def inspect(data: Any, label: str) -> Table:
+    """Data in memory is read where it is. Any other stream goes to the disk, to be read again."""
+    runs: Sequence[_Run]
+    if isinstance(data, pa.Table | pa.RecordBatch) or _is_polars(data):
+        schema, runs = _in_memory(data)
+    else:
+        schema, runs = _spilled(data)
+    starts = list(accumulate(map(len, runs), initial=0))
+    index = pandas_index(schema)
+    columns = [
+        describe(field.name, field.type, partial(_peek, runs, schema, at), field.name in index)
+        for at, field in enumerate(schema)
+    ]
+    values = range(starts[-1])
+    if ranged := range_index(index, schema, starts[-1]):
+        columns.append(describe(ranged[0], pa.int64(), pa.nulls, is_index=True))
+        values = ranged[1]
+    shared = tuple(columns)
+    pieces = tuple(
+        _ArrowPiece(run, schema, shared, label, start, values[start : start + len(run)])
+        for run, start in zip(runs, starts, strict=False)
+    )
+    return Table(shared, pieces, starts[-1], "data frame", head=pieces[0].head if pieces else None)
+
+
+class _Run(Protocol):
+    """Consecutive rows, which Arrow can read any number of times."""
+
+    def __len__(self) -> int: ...
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+@dataclass(frozen=True, eq=False)
+class _ArrowPiece:
+    run: _Run
+    schema: pa.Schema
+    columns: tuple[Column, ...]  # those of the schema, and then any range index
+    label: str
+    first_row: int
+    index: range  # one value for each row
+
+    @property
+    def size(self) -> int:
+        return 8 * len(self.index) * sum(column.width or 1 for column in self.columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A slice would pickle all that it was cut from, and a nameless file cannot travel.
+        rows = pa.ipc.open_stream(_serialized(self._table(range(len(self.schema))))).read_all()
+        return _ArrowPiece, (
+            rows,
+            self.schema,
+            self.columns,
+            self.label,
+            self.first_row,
+            self.index,
+        )
+
+    def read(self, request: Request) -> Iterator[Batch]:
+        columns, start = [self.columns[at] for at in request.numbers], self.first_row
+        table, n_numbers = self._table([*request.numbers, *request.verbatim]), len(columns)
+        verbatim = table.select(range(n_numbers, table.num_columns))
+        rows = block_rows(sum(column.width or 1 for column in columns))
+        for batch in table.to_batches(
+            min(rows, _rows_in(BATCH_BYTES, verbatim.nbytes, len(table)))
+        ):
+            locate = locator(self.label, start)
+            numbers = to_numbers(batch.select(range(n_numbers)), columns, locate, request.missing)
+            arrays = zip(batch.columns[n_numbers:], request.verbatim, strict=True)
+            yield Batch(numbers, [_cast(a, self.columns[at].type) for a, at in arrays], locate)
+            start += len(batch)
+
+    def head(self, at: int) -> pa.Array:
+        return self._table([at]).column(0)[:PEEK_ROWS].combine_chunks()
+
+    def _table(self, positions: Sequence[int]) -> pa.Table:
+        table = _as_table(self.run)
+        if len(self.columns) > len(self.schema):
+            table = table.append_column("index", from_range(self.index))
+        return _plain(table.select(positions), [self.columns[at].type for at in positions])
+
+
+def _is_polars(data: object) -> bool:
+    return any(kind.__module__ == "polars.dataframe.frame" for kind in type(data).__mro__)
+
+
+def _in_memory(data: Any) -> tuple[pa.Schema, list[_Run]]:
+    # Polars copies a frame of several chunks to export it, so it exports a slice at a time.
+    schema = _schema_of(_opened(data.slice(0, 1)).read_all())
+    size = data.estimated_size() if _is_polars(data) else data.nbytes
+    step = _rows_in(PIECE_BYTES, size, len(data))
+    return schema, [data.slice(start, step) for start in range(0, len(data), step)]
+
+
+def _spilled(data: Any) -> tuple[pa.Schema, list[_Run]]:
+    tables = _drained(data)
+    if (first := next(tables, None)) is None:
+        raise InputError(
+            f"The {type(data).__name__} gave no rows. If it has been read before, make it again: "
+            "a stream can be read only once."
+        )
+    schema, spill = _schema_of(first), _Spill()
+    types = schema.types
+    tables = (_plain(table, types) for table in chain([first], tables))
+    return schema, list(map(spill.append, _gathered(tables)))
+
+
+def _opened(data: Any) -> pa.RecordBatchReader:
+    try:
+        return pa.RecordBatchReader.from_stream(data)
+    except pa.ArrowInvalid as error:
+        found = type(data).__name__
+        raise InputError(f"Expected a table of Arrow columns, found {found}: {error}") from None
+
+
+def _drained(data: Any) -> Iterator[pa.Table]:
+    with _opened(data) as stream:
+        try:
+            yield from (pa.Table.from_batches([batch]) for batch in stream if len(batch))
+        except (pa.ArrowException, OSError) as error:
+            # Never a transient error: a second try would get only the rest of the stream.
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"Cannot read the {type(data).__name__}: {reason}") from error
+
+
+def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """The same rows in tables of about a piece's size, however large or small these are."""
+    pending, size = [], 0
+    for table in tables:
+        n_bytes = table.nbytes
+        step = _rows_in(PIECE_BYTES, n_bytes, len(table))
+        for start in range(0, len(table), step):
+            pending.append(table.slice(start, step))
+            # Each array has a cost of its own, which counts where batches are of a few rows.
+            size += n_bytes * len(pending[-1]) // len(table) + 512 * table.num_columns
+            if size >= PIECE_BYTES // 2:
+                yield pa.concat_tables(pending)
+                pending, size = [], 0
+    if pending:
+        yield pa.concat_tables(pending)
+
+
+class _Spill:
+    """Its file has no name, so nobody else can open it and even a kill leaves nothing."""
+
+    def __init__(self) -> None:
+        with scratch_errors():
+            self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+
+    def append(self, table: pa.Table) -> "_SpilledRun":
+        content, start = memoryview(_serialized(table)), self.file.tell()
+        with scratch_errors():
+            while content:
+                content = content[self.file.write(content) :]
+        return _SpilledRun(self, start, self.file.tell(), len(table))
+
+
+@dataclass(frozen=True, eq=False)
+class _SpilledRun:
+    spill: _Spill
+    start: int
+    stop: int
+    n_rows: int
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        # A mapping for each read lets its pages leave memory afterwards.
+        skip = self.start % mmap.ALLOCATIONGRANULARITY
+        length, offset = self.stop - self.start + skip, self.start - skip
+        mapped = mmap.mmap(self.spill.file.fileno(), length, access=mmap.ACCESS_READ, offset=offset)
+        return pa.ipc.open_stream(pa.py_buffer(mapped)[skip:]).__arrow_c_stream__(requested_schema)
+
+
+def _as_table(run: _Run) -> pa.Table:
+    return run if isinstance(run, pa.Table) else pa.RecordBatchReader.from_stream(run).read_all()
+
+
+def _schema_of(first: pa.Table) -> pa.Schema:
+    fields = zip(first.schema, map(_kept_type, first.columns), strict=True)
+    return pa.schema([field.with_type(kind) for field, kind in fields], first.schema.metadata)
+
+
+def _kept_type(column: pa.ChunkedArray) -> pa.DataType:
+    kind = column.type
+    if not pa.types.is_dictionary(kind):
+        return kind
+    values = _PLAIN.get(kind.value_type, kind.value_type)
+    if any(chunk.dictionary.nbytes > CATEGORY_BYTES for chunk in column.chunks):
+        return values
+    return pa.dictionary(kind.index_type, values, kind.ordered)
+
+
+def _plain(table: pa.Table, types: Sequence[pa.DataType]) -> pa.Table:
+    """The columns in these types, or for a view type in its plain form."""
+    for at, (found, kind) in enumerate(zip(table.schema.types, types, strict=True)):
+        if found != (kind := _PLAIN.get(kind, kind)):
+            chunks = [_cast(chunk, kind) for chunk in table.column(at).chunks]
+            table = table.set_column(at, table.field(at).name, pa.chunked_array(chunks, kind))
+    return table
+
+
+def _cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    if pa.types.is_dictionary(array.type) and not pa.types.is_dictionary(kind):
+        return array.dictionary.cast(kind).take(array.indices)
+    return array if array.type == kind else array.cast(kind)
+
+
+def _serialized(table: pa.Table) -> pa.Buffer:
+    # Batches of a few rows would be slow to read. The dictionaries of several may not fit in one.
+    if table.column(0).num_chunks > 16:
+        with suppress(pa.ArrowException):
+            table = table.combine_chunks()
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def _peek(runs: Sequence[_Run], schema: pa.Schema, at: int) -> pa.Array:
+    for run in runs:
+        if has_elements(head := _as_table(run).column(at).drop_null()[:PEEK_ROWS].combine_chunks()):
+            return head
+    return pa.nulls(0, schema.types[at])
+
+
+def _rows_in(n_bytes: int, size: int, n_rows: int) -> int:
+    """How many rows fill `n_bytes`, if `n_rows` of them have this `size`."""
+    return max(n_bytes * n_rows // max(size, 1), 1)
