@@ -13,23 +13,33 @@ from pca_tasks.store.run import Run
 MOST_COMPONENTS = 10
 MOST_NAMED = 30  # features, in a heatmap or a table
 _MOST_DOTS = 2000  # features, in the correlation circle
+_MOST_ARROWS = 15
+_FEWEST_BARS = 30
+_ROUNDING = 1e-10  # of the total variance
 
 
 def figures(run: Run) -> dict[str, Any]:
-    model, settings = run.model, run.manifest["settings"]
-    limits = model.monitor.limits
+    model, facts = run.model, run.facts
+    points = run.table("points").to_pydict() if run.has("points.parquet") else None
     data: dict[str, Any] = {
-        "kind": run.manifest["kind"],
+        "kind": facts.kind,
         "components": model.component_names[:MOST_COMPONENTS],
         "shares": model.explained_variance_ratio[:MOST_COMPONENTS],
         "spreads": np.sqrt(model.eigenvalues @ model.mixing[:, :MOST_COMPONENTS] ** 2),
-        "limits": {"t2": limits.t2, "spe": limits.spe},
-        "colorTitle": settings["report"]["color"],
-        "points": run.table("points").to_pydict() if run.has("points.parquet") else None,
+        "limits": _limits(model, points["spe"] if points else []),
+        "colorTitle": facts.settings["report"]["color"],
+        "points": points,
     }
-    if run.manifest["kind"] == "fit":
+    if facts.kind == "fit":
         data |= {"spectrum": _spectrum(run), **_features(run)}
     return data
+
+
+def _limits(model: Model, spe: list[float | None]) -> dict[str, float | None]:
+    """SPE has none if the components reproduce every row, since it is then only rounding."""
+    limits = model.monitor.limits
+    is_noise = max([limits.spe, *filter(None, spe)]) <= _ROUNDING * model.total_variance
+    return {"t2": limits.t2, "spe": None if is_noise else limits.spe}
 
 
 def leading_features(model: Model, most: int) -> Ints:
@@ -42,11 +52,13 @@ def leading_features(model: Model, most: int) -> Ints:
 def _spectrum(run: Run) -> dict[str, Any]:
     answers, k = run.selection["rules"], run.model.n_components
     # Far enough to see past every cut, and no further.
-    count = min(run.manifest["spectrum"]["rank"], max(30, max([k, *answers.values()]) * 5 // 4))
+    reach = max(_FEWEST_BARS, max([k, *answers.values()]) * 5 // 4)
+    errors = run.table("reconstruction").slice(0, reach).to_pydict()  # it ends at the rank
+    count = len(errors["rmse"])
     eigenvalues = run.table("eigenvalues").slice(0, count).to_pydict()
-    errors = run.table("reconstruction").slice(0, count).to_pydict()
     return {
         "kept": k,
+        "nBars": min(count, max(_FEWEST_BARS, 2 * k)),  # a long tail would squeeze the elbow
         "rules": [{"name": RULES[rule], "k": answer} for rule, answer in answers.items()],
         "eigenvalues": eigenvalues["eigenvalue"],
         "shares": eigenvalues["explained_variance_ratio"],
@@ -68,6 +80,7 @@ def _features(run: Run) -> dict[str, Any]:
             "spreads": spreads[dots],  # a loading is a correlation times this
             "correlations": correlations.T.round(4),
             "named": named,
+            "mostArrows": _MOST_ARROWS,
         },
         "correlation": _correlation(run, dots[named]),
         "supplementary": _supplementary(run),

@@ -6,13 +6,16 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pca_tasks.report import wording
-from pca_tasks.report.facts import facts
+from pca_tasks.report.contents import contents
 from pca_tasks.report.figures import figures
 from pca_tasks.storage.documents import to_json
 from pca_tasks.store.run import Run
 
 _HERE = Path(__file__).parent
-_SCRIPTS = ("plotting", "labels", "variance", "rows", "features", "main")
+_SCRIPTS = (
+    *("plotting", "names", "labels", "colors"),
+    *("variance", "rows", "arrows", "heatmaps", "main"),
+)
 
 _templates = Environment(
     loader=FileSystemLoader(_HERE / "templates"),
@@ -27,8 +30,8 @@ _templates.filters.update(wording.FILTERS)
 def render(run: Run) -> bytes:
     """The whole page, which needs no other file and no network."""
     data = figures(run)
-    text = _templates.get_template(f"{run.manifest['kind']}.html").render(
-        facts(run), figures=data, style=(_HERE / "assets" / "style.css").read_text("utf-8")
+    text = _templates.get_template(f"{run.facts.kind}.html").render(
+        contents(run), figures=data, style=(_HERE / "assets" / "style.css").read_text("utf-8")
     )
     # JSON has `<` only within strings, where this spelling cannot end the script.
     blob = to_json(data, indent=None).replace(b"<", rb"\u003c")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pca_tasks
+from tests.report.pages import drawn, layout_faults, texts
 from tests.support import ROOT, fit, low_rank
 
 ROW_PLOTS = {"scores", "distances"}
@@ -19,41 +20,13 @@ MARKUP = [
 ]
 
 
-def drawn(page):
-    page.wait_for_function("() => !document.querySelector('.plot:not([data-drawn])')")
-    return set(page.eval_on_selector_all(".plot:has(.main-svg)", "all => all.map(e => e.id)"))
-
-
-@pytest.fixture
-def visit(page):
-    """Opens a run's report and returns its plots. Any error or request fails the test."""
-    problems = []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    # Plots are drawn as they near the screen.
-    page.set_viewport_size({"width": 1280, "height": 6000})
-
-    def open_report(run):
-        address = (run.path / "report.html").as_uri()
-
-        def refuse(route):
-            problems.append(route.request.url)
-            route.abort()
-
-        page.route(lambda url: url != address, refuse)
-        page.goto(address)
-        return drawn(page)
-
-    yield open_report
-    assert problems == []
-
-
 def test_a_fit_draws_every_plot_and_follows_the_controls(page, visit, tmp_path):
     run = pca_tasks.fit(ROOT / "configs" / "decathlon.yaml", output=tmp_path)
     assert visit(run) == {"scores3d", "correlation", "supplementary", *PLANE_PLOTS}
     assert page.locator("#scores .legendtext").all_text_contents() == ["Decastar", "OlympicG"]
     assert "Casarsa" in page.locator("#scores .annotation-text").all_text_contents()
     assert page.locator("#scores .js-line").count() == 2
+    assert layout_faults(page) == []
 
     page.select_option("[name=x]", label="PC4")
     page.uncheck("[name=ellipses]")
@@ -61,6 +34,75 @@ def test_a_fit_draws_every_plot_and_follows_the_controls(page, visit, tmp_path):
     assert page.text_content("#circle .xtitle").startswith("PC4")
     across = page.eval_on_selector("#scores", "plot => plot.data.flatMap(trace => trace.x)")
     np.testing.assert_allclose(sorted(across), sorted(run.scores["PC4"]), rtol=0, atol=1e-11)
+
+
+def ranges(page, plot):
+    return page.eval_on_selector(plot, "e => [e.layout.xaxis.range, e.layout.yaxis.range]")
+
+
+def test_a_reset_returns_to_the_chosen_components(page, visit, tmp_path):
+    frame = low_rank(100, noise=0.01) * [1000, 1, 1, 1, 1, 1]
+    run = fit(frame, tmp_path, k=2, standardize__scale=False, report__enabled=True)
+    visit(run)
+    page.select_option("[name=x]", label="PC2")
+    page.select_option("[name=y]", label="PC1")
+    drawn(page)
+    chosen = ranges(page, "#scores")
+    for (low, high), name in zip(chosen, ["PC2", "PC1"], strict=True):
+        assert low < run.scores[name].min() < run.scores[name].max() < high
+        assert high - low < 2 * np.ptp(run.scores[name])
+
+    area = page.locator("#scores .nsewdrag")
+    for reset in (
+        page.locator("#scores [data-title='Reset axes']").click,
+        lambda: area.dblclick(force=True, delay=20),
+    ):
+        page.eval_on_selector("#scores", "e => Plotly.relayout(e, {'xaxis.range': [0, 1]})")
+        reset()
+        page.wait_for_function("() => document.querySelector('#scores').layout.xaxis.range[0] < 0")
+        np.testing.assert_allclose(ranges(page, "#scores"), chosen)
+
+
+def test_a_hidden_colour_leaves_every_plot_with_its_labels(page, visit, tmp_path):
+    frame = low_rank(20).assign(name=[f"{'ab'[i % 2]}{i}" for i in range(20)], kind=["a", "b"] * 10)
+    tags = {"report__label": "name", "report__color": "kind"}
+    visit(fit(frame, tmp_path, k=3, report__enabled=True, **tags))
+
+    def shown():
+        labels = texts(page, ":is(#scores, #distances) .annotation-text")
+        counts = page.eval_on_selector_all(
+            "#scores, #scores3d, #biplot, #distances",
+            "all => all.map(e => e.data.filter(t => t.name && t.visible === true).length)",
+        )
+        return {label[0] for label in labels}, counts
+
+    for plot, expected in (("#scores", ({"b"}, [1] * 4)), ("#distances", ({"a", "b"}, [2] * 4))):
+        page.locator(f"{plot} .legendtoggle").first.click()
+        drawn(page)
+        assert shown() == expected
+
+
+def test_a_logarithmic_axis_spells_its_numbers_out(page, visit, tmp_path):
+    frame = low_rank(600)
+    model = fit(frame, tmp_path / "fit", k=3)
+    frame.loc[7, "x3"] += 12 * frame.x3.std()
+    visit(pca_tasks.score(frame, model=model, output=tmp_path / "scored"))
+    assert page.eval_on_selector("#distances", "plot => plot.layout.yaxis.type") == "log"
+    ticks = [float(text.replace(",", "")) for text in texts(page, "#distances .ytick text")]
+    heights = page.eval_on_selector_all(
+        "#distances .ytick text", "all => all.map(e => e.getBoundingClientRect().y)"
+    )
+    assert len(ticks) > 2
+    assert np.corrcoef(np.log(ticks), heights)[0, 1] < -0.9999
+
+
+def test_paper_gets_a_flat_plot_in_place_of_the_scene(page, visit, tmp_path):
+    page.emulate_media(color_scheme="dark")
+    visit(fit(low_rank(50), tmp_path, k=3, report__enabled=True))
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("#scores3d .scatterlayer .point").count() == 50
+    assert page.text_content("#scores3d .ytitle").startswith("PC3")
+    assert page.eval_on_selector("#scores", "plot => plot.layout.paper_bgcolor") == "#ffffff"
 
 
 def test_a_drifted_batch(page, visit, tmp_path):
@@ -81,8 +123,11 @@ def test_a_drifted_batch(page, visit, tmp_path):
     ],
     ids=["one feature", "no scores and no residual", "gram", "krylov"],
 )
-def test_other_shapes(shape, settings, plots, visit, tmp_path):
+def test_other_shapes(shape, settings, plots, page, visit, tmp_path):
     assert visit(fit(low_rank(*shape), tmp_path, report__enabled=True, **settings)) == plots
+    assert layout_faults(page) == []
+    has_residual = settings.get("k", 1) < shape[1]
+    assert page.text_content("#distances .ytitle").startswith("SPE") == has_residual
 
 
 def test_markup_in_names_and_labels_stays_text(page, visit, tmp_path):

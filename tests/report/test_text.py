@@ -1,8 +1,5 @@
 """What the page says, read without a browser."""
 
-import html
-import json
-import re
 import subprocess
 import sys
 
@@ -10,18 +7,9 @@ import numpy as np
 import pytest
 
 import pca_tasks
-from pca_tasks.report import render
-from pca_tasks.report.wording import kmo_grade, percent
+from pca_tasks.report.wording import fixed, kmo_grade, number, percent, signed
+from tests.report.pages import plotted, words
 from tests.support import fit, low_rank, reference
-
-
-def words(run):
-    body = render(run).decode().partition("<body>")[2].partition("<script")[0]
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
-
-
-def plotted(run):
-    return json.loads(re.search(b'id="data">(.*?)</script>', render(run), re.DOTALL)[1])
 
 
 def test_the_answer_comes_first(tmp_path):
@@ -94,6 +82,29 @@ def test_a_wide_table_is_cut_to_its_leading_features(tmp_path):
 def test_rounding_never_misleads():
     assert list(map(percent, [0, 1e-5, 0.9999, 1])) == ["0.0%", "<0.1%", ">99.9%", "100.0%"]
     assert kmo_grade(0.599) == kmo_grade(0.6) != kmo_grade(0.59)
+    assert list(map(signed, [-0.001, 0.001, 0.5, -999.9, 1000.2])) == [
+        *("0.00", "0.00", "+0.50", "-999.90", "+1,000")
+    ]
+    assert [fixed(1000.4), number(999.9, 3), number(-0.0), number(0.00012345)] == [
+        *("1,000", "1,000", "0", "0.0001234")
+    ]
+    assert number(9.97e36) == "9.97\N{MULTIPLICATION SIGN}10³⁶"
+
+
+def test_a_narrow_feature_gets_the_digits_that_it_needs(tmp_path):
+    frame = low_rank(3, 2).assign(latitude=[48.8566, 48.8584, 48.8606])
+    assert "latitude 48.8585 0.002003 48.8566 48.8606" in words(fit(frame, tmp_path, k=1))
+
+
+def test_every_cut_is_said(tmp_path):
+    text = words(fit(low_rank(200, 50), tmp_path / "large", k=12, report__enabled=True))
+    assert "the rules' cuts. The first 30 of 50 components are shown." in text
+    assert "in each feature. The first 10 of 12 components are shown." in text
+    assert "The first 10 of the 12 components can be plotted." in text
+    assert text.count("At most 15 of the 50 features have an arrow") == 2
+    whole = words(fit(low_rank(), tmp_path / "small", k=3, report__enabled=True))
+    assert "The first" not in whole
+    assert "At most" not in whole
 
 
 def test_rendering_imports_neither_pandas_nor_plotly(tmp_path):

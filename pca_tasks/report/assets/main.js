@@ -1,4 +1,4 @@
-// Each plot is drawn when it nears the screen, and again after the controls change.
+// Each plot is drawn when it nears the screen, and again when the controls, width or colours change.
 
 const FIXED = { scree, cumulative, loadings, correlation, supplementary };
 const CONTROLLED = { scores, scores3d, biplot, circle, distances };
@@ -15,7 +15,7 @@ const watcher = new IntersectionObserver(
   { rootMargin: "200px" },
 );
 
-function watch(plots) {
+function redraw(plots) {
   for (const element of document.querySelectorAll(".plot")) {
     if (!(element.id in plots)) continue;
     delete element.dataset.drawn;
@@ -29,7 +29,22 @@ if (CONTROLS) {
   ["x", "y", "z"].forEach((name, at) => {
     CONTROLS[name]?.append(...options.map(([text, value], i) => new Option(text, value, i === at, i === at)));
   });
-  document.getElementById("controls").addEventListener("change", () => watch(CONTROLLED));
+  document.getElementById("controls").addEventListener("change", () => redraw(CONTROLLED));
 }
-watch(PLOTS);
-addEventListener("beforeprint", () => document.querySelectorAll(".plot:not([data-drawn])").forEach(show));
+redraw(PLOTS);
+
+let drawnWidth = ROOT.clientWidth;
+addEventListener("resize", () => {
+  if (ROOT.clientWidth === drawnWidth || isPrinting()) return; // a phone's height changes as it scrolls
+  drawnWidth = ROOT.clientWidth;
+  redraw(PLOTS);
+});
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => isPrinting() || redraw(PLOTS));
+addEventListener("beforeprint", () => {
+  ROOT.classList.add("printing");
+  document.querySelectorAll(".plot").forEach(show);
+});
+addEventListener("afterprint", () => {
+  ROOT.classList.remove("printing");
+  redraw(PLOTS);
+});

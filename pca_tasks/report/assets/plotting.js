@@ -2,33 +2,36 @@
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const CONTROLS = document.getElementById("controls")?.elements;
+const ROOT = document.documentElement;
+const FONT = getComputedStyle(document.body).fontFamily;
+const IS_TOUCH = matchMedia("(any-pointer: coarse)").matches;
+const MARGIN = { l: 52, r: 12, t: 28, b: 46 }; // the buttons have the top one to themselves
+const CLEAR = "rgba(0, 0, 0, 0)";
 
-const INK = "#1d2733";
-const MUTED = "#5d6b7a";
-const GRID = "#edf0f4";
-const GREY = "#b4bec9";
-const BLUE = "#2563a8";
-const RUST = "#c2501b";
-const MARGIN = { l: 56, r: 16, t: 28, b: 46 };
+// The style sheet holds the colours, for light and dark screens.
+const colorOf = (name) => getComputedStyle(ROOT).getPropertyValue(`--${name}`).trim();
+const isPrinting = () => ROOT.classList.contains("printing");
 
 const range = (count) => Array.from({ length: count }, (_, at) => at);
 const pick = (values, positions) => positions.map((at) => values[at]);
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
-const rounded = (value) => (value === null ? "none" : String(Number(value.toPrecision(4))));
+const hundredths = (value) => value.toFixed(2).replace(/^-(?=0\.00)/, "");
 
-// Plotly reads tags, entities and %{fields} in any text, so all of the user's passes through here.
-function literal(text, most = 80) {
-  const letters = [...text.replace(/\s+/g, " ")];
-  // Long names often differ only at their ends, so the middle gives way.
-  if (letters.length > most) letters.splice(most >> 1, letters.length - most + 1, "…");
-  return letters.join("").replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+function rounded(value, digits = 4) {
+  if (value === null) return "none";
+  const isPlain = value === 0 || (Math.abs(value) >= 1e-4 && Math.abs(value) < 1e9);
+  const notation = isPlain ? "standard" : "scientific";
+  return (value + 0).toLocaleString("en", { maximumSignificantDigits: digits, notation }).replace("E", "e");
 }
 
 function axis(title, more = {}) {
   return {
     title: { text: title, standoff: 8 },
-    gridcolor: GRID,
-    zerolinecolor: "#cfd6de",
+    gridcolor: colorOf("grid"),
+    zerolinecolor: colorOf("rule"),
+    exponentformat: "power",
+    minexponent: 5,
+    separatethousands: true,
     automargin: true,
     ...more,
   };
@@ -39,28 +42,64 @@ const componentTitle = (at) => `${DATA.components[at]} (${percent(DATA.shares[at
 // The span of some values, with room at both ends.
 function span(values, room = 0.08) {
   const known = values.filter(Number.isFinite);
+  if (!known.length) return [-1, 1];
   const [low, high] = [Math.min(...known), Math.max(...known)];
   const pad = (high - low) * room || Math.abs(high) || 1;
   return [low - pad, high + pad];
 }
 
+// For T² or SPE. It is logarithmic where a few far rows would press the others into a corner.
+function distanceAxis(name, values, limit, mostTicks = 7) {
+  const title = `${name} (limit ${rounded(limit)})`;
+  const highest = Math.max(limit, ...values);
+  if (highest <= 20 * limit || values.includes(0)) return axis(title, { range: span([0, highest], 0.04) });
+  const [low, high] = span([limit, ...values].map(Math.log10), 0.04);
+  // Plotly's own ticks label 80 as 8.
+  const stride = Math.ceil((high - low) / mostTicks);
+  const tickvals = range(Math.ceil(high) - Math.floor(low))
+    .map((at) => Math.floor(low) + at)
+    .filter((power) => power % stride === 0)
+    .flatMap((power) => (2 * (high - low) <= mostTicks ? [1, 3] : [1]).map((lead) => lead * 10 ** power));
+  return axis(title, { type: "log", range: [low, high], tickvals, ticktext: tickvals.map((value) => rounded(value)) });
+}
+
+function limitLine(direction, limit) {
+  const other = direction === "x" ? "y" : "x";
+  return {
+    type: "line",
+    [`${direction}0`]: limit,
+    [`${direction}1`]: limit,
+    [`${other}ref`]: "paper",
+    [`${other}0`]: 0,
+    [`${other}1`]: 1,
+    line: { color: colorOf("contrast"), width: 1, dash: "dash" },
+  };
+}
+
+// Always a new plot: one that is updated keeps its first ranges, and a double click returns to them.
 function draw(element, traces, layout) {
   const shared = {
+    width: element.clientWidth,
+    height: element.clientHeight,
     margin: MARGIN,
-    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: MUTED },
+    paper_bgcolor: colorOf("paper"),
+    plot_bgcolor: CLEAR,
+    font: { family: FONT, size: 12, color: colorOf("muted") },
+    dragmode: IS_TOUCH ? false : "zoom", // a swipe scrolls the page, until a button is chosen
     hovermode: "closest",
-    hoverlabel: { bgcolor: "white", bordercolor: GREY, font: { color: INK }, align: "left" },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemsizing: "constant" },
+    hoverlabel: { bgcolor: colorOf("paper"), bordercolor: colorOf("faint"), font: { color: colorOf("ink") }, align: "left" },
+    modebar: { bgcolor: CLEAR, color: colorOf("faint"), activecolor: colorOf("ink") },
+    legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", itemsizing: "constant", font: { size: 11 }, maxheight: 0.5 },
     showlegend: false,
   };
-  return Plotly.react(element, traces, { ...shared, ...layout }, {
-    responsive: true,
+  const reset = { name: "reset", title: "Reset axes", icon: Plotly.Icons.home, click: show };
+  return Plotly.newPlot(element, traces, { ...shared, ...layout }, {
     displaylogo: false,
     scrollZoom: false,
+    doubleClick: "reset",
     typesetMath: false,
     // Listed, because the default buttons include one that uploads the chart.
-    modeBarButtons: [layout.scene ? ["resetCameraLastSave3d", "toImage"] : ["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+    modeBarButtons: [layout.scene ? ["resetCameraDefault3d", "toImage"] : ["zoom2d", "pan2d", reset, "toImage"]],
     toImageButtonOptions: { filename: element.id, scale: 2 },
   });
 }
-

@@ -12,25 +12,39 @@ from pca_tasks.errors import listing
 from pca_tasks.model.notebook import drivers
 from pca_tasks.report.figures import MOST_COMPONENTS, MOST_NAMED, leading_features
 from pca_tasks.report.wording import RULES, percent
+from pca_tasks.sources.arrow import to_matrix
 from pca_tasks.store.run import Run
 from pca_tasks.version import VERSION
 
 _LONGEST_SETTING = 400  # characters
+_MOST_WORST_ROWS = 8
 
 
-def facts(run: Run) -> dict[str, Any]:
-    manifest = run.manifest
+def contents(run: Run) -> dict[str, Any]:
+    facts = run.facts
     common = {
-        "manifest": manifest,
+        "facts": facts,
         "model": run.model,
         "version": VERSION,
         "most": MOST_NAMED,
-        "kept": listing(manifest["kept"], MOST_NAMED),
-        "left_out": _by_reason(manifest["left_out"]),
-        "omitted": _by_reason(manifest["omitted"]),
-        "settings": list(_settings(manifest["settings"])),
+        "kept": listing(facts.kept, MOST_NAMED),
+        "left_out": _by_reason(facts.left_out),
+        "omitted": _by_reason(facts.omitted),
+        "settings": list(_settings(facts.settings)),
+        "worst_rows": _worst_rows(run),
     }
-    return common | (_fit(run) if manifest["kind"] == "fit" else _scoring(run))
+    return common | (_fit(run) if facts.kind == "fit" else _scoring(run))
+
+
+def _worst_rows(run: Run) -> list[dict[str, Any]]:
+    """The plotted rows that are beyond a limit, farthest first."""
+    if not run.has("points.parquet") or "row" not in (points := run.table("points")).column_names:
+        return []
+    limits = run.model.monitor.limits
+    t2, spe = to_matrix(points.select(["t2", "spe"]).combine_chunks().to_batches()[0]).T
+    excess = np.fmax(t2 / limits.t2, spe / limits.spe)
+    worst = np.argsort(-excess, kind="stable")[:_MOST_WORST_ROWS]
+    return [points.slice(at, 1).to_pylist()[0] for at in worst.tolist() if excess[at] > 1]
 
 
 def _fit(run: Run) -> dict[str, Any]:
@@ -48,10 +62,10 @@ def _fit(run: Run) -> dict[str, Any]:
         for rule, name in RULES.items()
     ]
     return {
-        "warnings": run.manifest["warnings"],
+        "warnings": run.facts.warnings,
         "shares": shares,
         "drivers": [drivers(model, at, most=5) for at in range(len(shares[:MOST_COMPONENTS]))],
-        "choice": _choice(selection, run.manifest["settings"]["select"]["threshold"]),
+        "choice": _choice(selection, run.facts.settings["select"]["threshold"]),
         "rules": rules,
         "reconstruction": run.table("reconstruction").slice(len(shares) - 1, 1).to_pylist()[0],
         "adequacy": run.adequacy,
@@ -98,7 +112,7 @@ def _feature_tables(run: Run) -> dict[str, Any]:
 def _scoring(run: Run) -> dict[str, Any]:
     drift = run.drift
     # The verdict is the headline already.
-    warnings = [text for text in run.manifest["warnings"] if text != drift["summary"]]
+    warnings = [text for text in run.facts.warnings if text != drift["summary"]]
     return {"drift": drift, "warnings": warnings}
 
 

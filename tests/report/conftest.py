@@ -1,0 +1,26 @@
+import pytest
+
+from tests.report.pages import drawn
+
+
+@pytest.fixture
+def visit(page):
+    """Opens a run's report and returns its plots. Any error or request fails the test."""
+    problems = []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+
+    def refuse(route):
+        problems.append(route.request.url)
+        route.abort()
+
+    page.route(lambda url: not url.startswith("file:") or not url.endswith(".html"), refuse)
+
+    def open_report(run, width=1280):
+        # Plots are drawn as they near the screen.
+        page.set_viewport_size({"width": width, "height": 12_000})
+        page.goto((run.path / "report.html").as_uri())
+        return drawn(page)
+
+    yield open_report
+    assert problems == []
