@@ -4,14 +4,20 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?P<keep>https?://[^\s?]*)\?[^\s'\"]*")
+_URL_SECRETS = re.compile(
+    r"(?P<keep>(?:abfss?|az|wasbs?)://[\w$-]+@(?![^/\s]*@))"  # in Azure, a container and no user
+    r"|(?<=://)[^/\s]*@"
+    r"|(?P<address>https?://[^\s?]*)\?[^\s'\"]*"
+)
+# These would break a message's line, or reorder the rest of it.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def redact(text: str) -> str:
     """Remove the user, password and query (which may hold a signature) from any URL in `text`."""
     if "://" not in text:
         return text
-    once = _URL_SECRETS.sub(lambda match: match["keep"] or "", text)
+    once = _URL_SECRETS.sub(lambda match: match["keep"] or match["address"] or "", text)
     return once if once == text else redact(once)
 
 
@@ -50,9 +56,16 @@ class DriftError(PcaError):
         self.path = path
 
 
+def quote(name: object) -> str:
+    """A name in quotes, as its owner wrote it. `repr` would escape parts of many scripts."""
+    if not isinstance(name, str):
+        return repr(name)
+    return "'" + _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], name) + "'"
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Quote the first few names for a message, and count the rest."""
-    quoted = [repr(name) for name in names]
+    quoted = list(map(quote, names))
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
 
@@ -64,4 +77,4 @@ def counted(number: int, noun: str) -> str:
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with a space before it; empty if none is near."""
     nearest = get_close_matches(name, list(choices), n=1)
-    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f" Did you mean {quote(nearest[0])}?" if nearest else ""

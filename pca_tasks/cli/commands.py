@@ -128,10 +128,11 @@ def export(
         table: The table that the SQL reads.
         output: The folder for the CSV files. Default: NAME-csv, in the working directory.
     """
-    from pca_tasks.store.run import load_model, load_run
+    from pca_tasks.store.lookup import load_model
+    from pca_tasks.store.run import load_run
 
     if format == "sql":
-        print(load_model(run)[0].to_sql(table))
+        print(load_model(run).model.to_sql(table))
         return
     from pca_tasks.report.spreadsheet import export_csv
 

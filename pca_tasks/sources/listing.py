@@ -1,154 +1,139 @@
 """From paths, folders and globs to the files that they stand for."""
 
+import fnmatch
 import glob
-import os
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import cache
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from pca_tasks.errors import InputError, listing
-from pca_tasks.sources.file import File
+from pca_tasks.sources.file import File, Keys
+from pca_tasks.sources.logged_tables import refuse_logged_tables
 from pca_tasks.storage.documents import read_document
-from pca_tasks.storage.locations import (
-    EXPORT_LEDGER,
-    OUTPUT_MARKER,
-    filesystem,
-    is_url,
-    storage_errors,
-)
+from pca_tasks.storage.locations import EXPORT_LEDGER, OUTPUT_MARKER, join, split
+from pca_tasks.storage.store import Entry, Listing, Store
+from pca_tasks.storage.stores import store_of
 
 _NOT_DATA = re.compile(r"(readme\b.*|licen[sc]e)\.txt|readme|licen[sc]e", re.IGNORECASE)
-# The files of these table formats do not say which of their rows are current.
-_TABLE_LOGS = re.compile(
-    r"(?:^|/)(?:(?P<Delta>_delta_log/)|(?P<Hudi>\.hoodie/)|(?P<Iceberg>metadata/.*metadata\.json$))"
-)
+_OUR_OUTPUT = {"runs", "latest", "summaries", "history", "latest.json"}
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
-Entries = dict[str, dict[str, Any]]
+
+class _Found(NamedTuple):
+    file: File
+    real: str  # its location with no link in it
+    is_named: bool  # whether the user asked for it by name or suffix
 
 
 def find_files(
     locations: Sequence[str], is_table: Callable[[File], bool]
 ) -> tuple[list[File], list[str]]:
     """The files in name order, each once, and notes on those that were passed over."""
-    found: list[File] = []
-    skipped, links = [], []
+    found: list[_Found] = []
+    skipped: dict[str, str] = {}
+    links = []
+    named: defaultdict[Store, set[str]] = defaultdict(set)  # the folders of single files
     for location in locations:
-        with storage_errors("read", location):
-            candidates = list(_candidates(location))
-        tables = []
-        for file, named in candidates:
-            name = posixpath.basename(file.location)
-            if named or (is_table(file) and not _NOT_DATA.fullmatch(name)):
-                tables.append(replace(file, keys=_partition_keys(file.location)))
+        search, tables = _Search(location), []
+        for item in search.files():
+            if item.is_named or (is_table(item.file) and not _NOT_DATA.fullmatch(item.file.name)):
+                tables.append(item)
             else:
-                skipped.append(name)
+                skipped[item.real] = item.file.name
         if not tables:
             raise InputError(f"No Parquet or text tables match {location}. Check input.path.")
+        folders = set(filter(None, (search.store.parent(item.real) for item in tables)))
+        if listings := {search.store.real(at): held for at, held in search.listings.items()}:
+            refuse_logged_tables(search.store, sorted(folders), listings)
+        else:
+            named[search.store] |= folders
         found += tables
-    notes = [f"Skipped files that are not tables: {listing(skipped)}."] if skipped else []
+    for store, folders in named.items():
+        refuse_logged_tables(store, sorted(folders), {})
+    notes = [f"Skipped files that are not tables: {listing(skipped.values())}."] if skipped else []
     once: dict[str, File] = {}
-    for file in sorted(found, key=lambda file: file.location):
-        target = file.location if file.is_remote else os.path.realpath(file.location)
-        first = once.setdefault(target, file)
-        if first.location != file.location:
+    for file, real, _ in sorted(found, key=lambda item: item.file.location):
+        if once.setdefault(real, file).location != file.location:
             links.append(str(file))
     if links:
         notes.append(f"Skipped files that are also reached by another path: {listing(links)}.")
     return list(once.values()), notes
 
 
-def _candidates(location: str) -> Iterator[tuple[File, bool]]:
-    """Each visible file under a location, and whether the user asked for it by name or suffix."""
-    fs, path = filesystem(location)
-    if fs.isfile(path):
-        yield File.at(location), True
-        return
-    # What exists is taken literally, so that folders may have brackets in their names.
-    base = path = path.rstrip("/")
-    while glob.has_magic(base) and not fs.isdir(base):
-        base = posixpath.dirname(base)
-    if base == path:
-        matches = {path: {"type": "directory"}} if fs.isdir(path) else {}
-    elif is_url(location):
-        matches = fs.glob(glob.escape(base) + path[len(base) :], detail=True)
-    else:
-        matches = {name: {} for name in _glob(base, path[len(base) :])}
-    entries: Entries = {}
-    for name, info in matches.items():
-        if is_url(location):
-            entries |= fs.find(name, detail=True) if info["type"] == "directory" else {name: info}
-        else:
-            entries |= {found: {} for found in _walk(name, ())}
+class _Search:
+    """The visible files that one location stands for. Each folder is listed at most once."""
 
-    def located(name: str) -> str:
-        return name.join(location.rsplit(path, 1)) if is_url(location) else name
+    def __init__(self, location: str) -> None:
+        self.location, self.store = location, store_of(location)
+        self.listings: dict[str, Listing] = {}
+        self._suffix = posixpath.splitext(split(location).path)[1]
 
-    location, suffix = location.rstrip("/"), posixpath.splitext(path)[1]
-    exported = cache(_exported)
-    for name, info in entries.items():
-        below = name[len(base) :].strip("/")
-        if log := _TABLE_LOGS.search(below):
-            raise InputError(
-                f"{location} holds a table in {log.lastgroup} format, whose files also have "
-                "deleted rows. List its current files in input.path, or pass it as a frame."
-            )
-        names = below.split("/")
-        is_passed_over = any(map(_is_hidden, names)) or _is_our_output(fs, base, names)
-        if name.endswith(".csv") and not is_url(location):
-            is_passed_over |= posixpath.basename(name) in exported(posixpath.dirname(name))
-        if not is_passed_over and not name.endswith("/"):
-            yield File.at(located(name), info), name in matches and name.endswith(suffix or "/")
+    def files(self) -> Iterator[_Found]:
+        location, store = self.location, self.store
+        entry = store.look(location)
+        if entry and not entry.is_folder:
+            scheme, path, rest = split(location)
+            keys = _partition_keys(f"{scheme}{posixpath.dirname(path)}{rest}")
+            yield _Found(File.at(location, entry, keys), store.real(location), True)
+        elif entry or glob.has_magic(split(location).path):
+            scheme, base, rest = split(location)
+            base, pattern = base.rstrip("/") or "/", list[str]()
+            # What exists is taken literally, so that folders may have brackets in their names.
+            while not entry and glob.has_magic(base):
+                base, last = posixpath.split(base)
+                pattern.insert(0, last)
+                entry = store.look(f"{scheme}{base}{rest}") if glob.has_magic(base) else None
+            yield from self._matches(f"{scheme}{base}{rest}", pattern, ())
 
+    def _matches(self, folder: str, pattern: list[str], above: tuple[str, ...]) -> Iterator[_Found]:
+        """The files at or below what matches in a folder. With no pattern left, everything does."""
+        if (real := self.store.real(folder)) in above:
+            return  # a link that leads back up
+        first, rest = pattern[0] if pattern else "*", pattern[1:]
+        entries = self._visible(folder, deep=first == "**" or not pattern)
+        if first == "**" and rest:
+            yield from self._matches(folder, rest, above)
+            rest = pattern
+        names = sorted(fnmatch.filter(entries, first))
+        if rest and first != "**":
+            self._list([join(folder, name) for name in names if entries[name].is_folder])
+        keys, prefix = _partition_keys(folder), partial(join, folder)
+        for name in names:
+            entry, location = entries[name], prefix(name)
+            if entry.is_folder:
+                yield from self._matches(location, rest, (*above, real))
+            elif not rest:
+                target = self.store.real(location) if entry.is_link else join(real, name)
+                is_named = bool(pattern and self._suffix) and name.endswith(self._suffix)
+                yield _Found(File.at(location, entry, keys), target, is_named)
 
-def _glob(base: str, pattern: str) -> list[str]:
-    """Local matches, through the linked folders that fsspec would pass over without a word."""
-    if "**" not in pattern:
-        return glob.glob(glob.escape(base) + pattern, include_hidden=True)
-    from fsspec.utils import glob_translate
+    def _list(self, folders: list[str], deep: bool = False) -> None:
+        unlisted = [folder for folder in folders if folder not in self.listings]
+        for listings in self.store.each(partial(self.store.listings, deep=deep), unlisted):
+            self.listings |= listings
 
-    # The standard library would follow a link that leads back up for ever.
-    form = glob_translate(pattern).removesuffix(r"\Z").removesuffix(r"\z")
-    fits = re.compile(rf"{form}(?=/|\Z)").match
-    found = (fits(name, len(base)) for name in _walk(base, ()))
-    return list(dict.fromkeys(base + match[0] for match in found if match))
-
-
-def _walk(path: str, above: tuple[str, ...]) -> Iterator[str]:
-    """The files at or below a local path, through links. A folder that cannot be listed raises."""
-    if not os.path.isdir(path):
-        # A broken link is listed, so that it is an error. A pipe would block whoever opens it.
-        if os.path.isfile(path) or not os.path.exists(path):
-            yield path
-    elif (target := os.path.realpath(path)) not in above:
-        for name in sorted(os.listdir(path)):
-            if not _is_hidden(name) or _TABLE_LOGS.match(f"{name}/"):
-                yield from _walk(f"{path}/{name}", (*above, target))
+    def _visible(self, folder: str, deep: bool) -> dict[str, Entry]:
+        self._list([folder], deep)
+        entries, ours = self.listings[folder], set[str]()
+        if OUTPUT_MARKER in entries:
+            ours |= _OUR_OUTPUT
+        if EXPORT_LEDGER in entries:  # the folder of a CSV export may also hold data
+            ours |= read_document(join(folder, EXPORT_LEDGER)).keys()
+        return {name: entries[name] for name in entries.keys() - ours if not _is_hidden(name)}
 
 
 def _is_hidden(name: str) -> bool:
     return name.startswith((".", "_", "~$")) and "=" not in name
 
 
-def _is_our_output(fs: Any, base: str, below: list[str]) -> bool:
-    return any(
-        name in ("runs", "latest", "summaries", "latest.json")
-        and fs.exists(posixpath.join(base, *below[:depth], OUTPUT_MARKER))
-        for depth, name in enumerate(below)
-    )
-
-
-def _exported(folder: str) -> set[str]:
-    """The files that a CSV export wrote into a local folder, which may also hold data."""
-    ledger = f"{folder}/{EXPORT_LEDGER}"
-    return set(read_document(ledger)) if os.path.exists(ledger) else set()
-
-
-def _partition_keys(location: str) -> tuple[tuple[str, str | None], ...]:
-    pairs = (folder.split("=", 1) for folder in location.split("/")[:-1] if "=" in folder[1:])
+def _partition_keys(folder: str) -> Keys:
+    scheme, path, _ = split(folder)
+    # A URL's host, which may carry a password, is no folder.
+    names = path.split("/")[1 if scheme and "@" in path.partition("/")[0] else 0 :]
+    pairs = (name.split("=", 1) for name in names if "=" in name[1:])
     keys = {unquote(k).strip(): None if v == _NULL_KEY else unquote(v) for k, v in pairs}
     return tuple(keys.items())

@@ -1,1 +1,1 @@
-"""Locations, local and remote files, locks and JSON documents."""
+"""Locations, the stores that hold files, and JSON documents."""

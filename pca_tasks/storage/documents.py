@@ -6,7 +6,8 @@ import numpy as np
 import pydantic_core
 
 from pca_tasks.errors import InputError
-from pca_tasks.storage.locations import read_bytes, storage_errors
+from pca_tasks.storage.locations import AbsentError
+from pca_tasks.storage.stores import store_of
 
 FORMAT_VERSION = 2
 _READABLE_VERSIONS = (1, 2)
@@ -24,8 +25,10 @@ def to_json(document: Any, indent: int | None = 2) -> bytes:
 
 
 def read_document(location: str, versioned: bool = False) -> dict[str, Any]:
-    with storage_errors("read", location):
-        content = read_bytes(location)
+    return parse_document(store_of(location).read(location), location, versioned)
+
+
+def parse_document(content: bytes, location: str, versioned: bool = False) -> dict[str, Any]:
     try:
         document = pydantic_core.from_json(content)
     except ValueError as error:
@@ -40,8 +43,8 @@ def read_document(location: str, versioned: bool = False) -> dict[str, Any]:
     return document
 
 
-def damaged(location: str, reason: object) -> InputError:
-    return InputError(f"{location} is damaged: {reason}. Use another run, or run the job again.")
+def damaged(location: str, reason: object) -> AbsentError:
+    return AbsentError(f"{location} is damaged: {reason}. Use another run, or run the job again.")
 
 
 def _plain(value: Any) -> Any:

@@ -5,14 +5,11 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO, NamedTuple
 
-from pca_tasks.errors import ConfigError, InputError, PcaError, TransientError
-
-if TYPE_CHECKING:
-    from fsspec import AbstractFileSystem
+from pca_tasks.errors import InputError, PcaError, TransientError, redact
 
 # The file that marks an output folder, so that its runs are never listed as input.
 OUTPUT_MARKER = ".pca-tasks"
@@ -20,17 +17,47 @@ OUTPUT_MARKER = ".pca-tasks"
 EXPORT_LEDGER = ".pca-tasks-export.json"
 DRAFT_SUFFIX = ".draft"
 
+_WEB_ADDRESS = re.compile(r"((?:\w+::)*https?://)([^?#]*)(.*)", re.DOTALL)
+_URL = re.compile(r"(.*?://)(.*?)(::.*|)", re.DOTALL)
+
 _TRANSIENT_CODES = {errno.EIO, errno.EBUSY, errno.EAGAIN, errno.ESTALE, errno.EHOSTUNREACH}
+_TRANSIENT_STATUSES = {408, 429, *range(500, 600)}
 # Storage clients have exception classes of their own, and none of them is a dependency.
+_CLIENTS = {"aiobotocore", "aiohttp", "azure", "botocore", "gcsfs", "google", "requests"}
 _TRANSIENT_CLASSES = {
-    "ConnectionError",
-    "TimeoutError",
-    "HTTPClientError",
-    "IncompleteReadError",
-    "ClientConnectionError",
-    "ClientPayloadError",
+    *("ConnectionError", "TimeoutError"),
+    *("HTTPClientError", "IncompleteReadError"),  # botocore
+    *("ClientConnectionError", "ClientPayloadError"),  # aiohttp
+    *("ChecksumError", "ChunkedEncodingError", "Timeout", "TransportError"),  # gcsfs
+    *("ServiceRequestError", "ServiceResponseError"),  # adlfs
 }
-_CLIENT_CLASSES = {"OSError", "BotoCoreError", "ClientError"}
+
+
+class AbsentError(InputError):
+    """Something is missing or damaged. No other failure shows that it is not there."""
+
+
+class Parts(NamedTuple):
+    scheme: str  # empty for a local path
+    path: str  # with the host or bucket
+    rest: str  # a web address's query, or the archive in `zip://a.csv::b.zip`
+
+
+def split(location: str) -> Parts:
+    if "://" not in location:
+        return Parts("", location.replace(os.sep, "/"), "")
+    match = _WEB_ADDRESS.fullmatch(location) or _URL.fullmatch(location)
+    assert match
+    return Parts(*match.groups())
+
+
+def join(folder: str, name: str) -> str:
+    scheme, path, rest = split(folder)
+    return f"{scheme}{path.rstrip('/')}{'/' if path else ''}{name}{rest}"
+
+
+def base_name(location: str) -> str:
+    return split(location).path.rstrip("/").rpartition("/")[2]
 
 
 def is_url(location: str) -> bool:
@@ -45,51 +72,69 @@ def absolute(location: str, base: str = "") -> str:
     return os.path.abspath(os.path.join(base, os.path.expanduser(location)))
 
 
-def without_query(location: str) -> str:
-    """A web address without what follows its path, which may hold a signature and slashes."""
-    return re.sub(r"(https?://[^?#]*).*", r"\1", location)
+def changed(location: str) -> InputError:
+    return InputError(f"{location} changed while it was being read. Run the job again.")
 
 
-def filesystem(location: str) -> tuple["AbstractFileSystem", str]:
-    """The file system of an absolute location, and the location's path in it."""
-    import fsspec
-
-    if not is_url(location):
-        return fsspec.filesystem("file"), location
+@contextmanager
+def storage_errors(action: str, location: str) -> Iterator[None]:
+    """Turn a storage failure into "Cannot <action> <location>: ...", of the class that suits it."""
     try:
-        # A cached listing would hide what other processes have written.
-        fs, path = fsspec.url_to_fs(location, use_listings_cache=False)
-    except (ImportError, ValueError) as error:
-        extra = " Install pca-tasks with its s3 extra." if location.startswith("s3") else ""
-        raise ConfigError(f"Cannot open {location}: {error}.{extra}") from None
-    return fs, path
+        yield
+    except PcaError:
+        raise
+    except Exception as error:
+        # File systems wrap their clients' errors, some of them as "not found" whatever they were.
+        causes = _causes(error)
+        culprit = next(filter(_is_a_clients, causes), error)
+        if culprit is error and not (isinstance(error, OSError) or _is_a_clients(error)):
+            raise
+        kind = _kind(causes, culprit)
+        reason = getattr(culprit, "strerror", None) or str(culprit) or type(culprit).__name__
+        reason = "it does not exist" if kind is AbsentError else reason
+        # A traceback prints the causes, and they may quote a signed URL.
+        is_secret = any(redact(str(cause)) != str(cause) for cause in causes)
+        raise kind(f"Cannot {action} {location}: {reason}") from (None if is_secret else error)
 
 
-def exists(location: str) -> bool:
-    if not is_url(location):
-        return os.path.exists(location)
-    fs, path = filesystem(location)
-    # Not `fs.exists`, which on some stores takes any failure for absence.
-    with storage_errors("read", location), suppress(FileNotFoundError):
-        return bool(fs.info(path))
-    return False
+def http_status(error: BaseException) -> int | None:
+    """The server's answer behind an error, wherever its client keeps it."""
+    for cause in filter(_is_a_clients, _causes(error)):
+        if isinstance(response := getattr(cause, "response", None), dict):
+            status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        else:
+            values = (getattr(cause, name, None) for name in ("status", "status_code", "code"))
+            status = next(filter(None, values), None)
+        if str(status).isdigit() and int(str(status)) >= 400:
+            return int(str(status))
+    return None
 
 
-def read_bytes(location: str) -> bytes:
-    if not is_url(location):
-        return Path(location).read_bytes()
-    fs, path = filesystem(location)
-    return bytes(fs.cat_file(path))
+def _kind(causes: list[BaseException], culprit: BaseException) -> type[PcaError]:
+    if status := http_status(causes[0]):
+        # S3 reports an upload that timed out with status 400.
+        if status in _TRANSIENT_STATUSES or "(RequestTimeout)" in str(culprit):
+            return TransientError
+        return AbsentError if status == 404 else InputError
+    code = getattr(culprit, "errno", None)
+    classes = {cls.__name__ for cause in causes for cls in type(cause).__mro__}
+    if classes & _TRANSIENT_CLASSES or code in _TRANSIENT_CODES:
+        return TransientError
+    if code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return PcaError
+    is_missing = isinstance(culprit, FileNotFoundError | NotADirectoryError)
+    return AbsentError if is_missing else InputError
 
 
-def write_bytes(location: str, content: bytes) -> None:
-    """Write a whole file, so that readers never see a part of it."""
-    if is_url(location):
-        fs, path = filesystem(location)
-        fs.pipe_file(path, content)
-        return
-    with replacing(Path(location)) as file:
-        file.write(content)
+def _causes(error: BaseException) -> list[BaseException]:
+    causes = [error]
+    while (cause := causes[-1].__cause__) and cause not in causes:
+        causes.append(cause)
+    return causes
+
+
+def _is_a_clients(error: BaseException) -> bool:
+    return any(cls.__module__.partition(".")[0] in _CLIENTS for cls in type(error).__mro__)
 
 
 @contextmanager
@@ -104,22 +149,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-@contextmanager
-def storage_errors(action: str, location: str) -> Iterator[None]:
-    """Turn a storage failure into "Cannot <action> <location>: ...", transient or not."""
-    try:
-        yield
-    except Exception as error:
-        classes = {cls.__name__ for cls in type(error).__mro__}
-        if not classes & _CLIENT_CLASSES:
-            raise
-        code = getattr(error, "errno", None)
-        reason = getattr(error, "strerror", None) or error
-        if isinstance(error, FileNotFoundError):
-            reason = "it does not exist"
-        message = f"Cannot {action} {location}: {reason}"
-        if classes & _TRANSIENT_CLASSES or code in _TRANSIENT_CODES:
-            raise TransientError(message) from error
-        if code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise PcaError(message) from error
-        raise InputError(message) from error
+def write_bytes(location: str, content: bytes) -> None:
+    from pca_tasks.storage.stores import store_of
+
+    store_of(location).write(location, content)

@@ -1,154 +1,145 @@
-"""A job's output folder: whose it is, which runs it holds, and clearing out old ones."""
+"""A job's output folder: whose it is, which run is its latest, and clearing out old ones."""
 
-import os
-import posixpath
-import re
-import uuid
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 
-from pca_tasks.errors import ConfigError, InputError
-from pca_tasks.storage.locations import (
-    DRAFT_SUFFIX,
-    OUTPUT_MARKER,
-    exists,
-    filesystem,
-    is_url,
-    read_bytes,
-    storage_errors,
-    write_bytes,
-)
-from pca_tasks.storage.locks import claim, is_abandoned, locked
-from pca_tasks.store.latest import LOCK
-from pca_tasks.store.run import MANIFEST, Run, latest_id, open_run
+from pca_tasks.errors import ConfigError
+from pca_tasks.storage.documents import UnknownFormatError, to_json
+from pca_tasks.storage.locations import OUTPUT_MARKER, AbsentError
+from pca_tasks.storage.stores import store_of
+from pca_tasks.store.index import Index, Record, is_misdated, rank, start_of
+from pca_tasks.store.run import LATEST, LATEST_LINK, MANIFEST, Run, latest_id, open_run
 
 CLAIM = ".running"
-
-_STAMP = "%Y%m%dT%H%M%S.%fZ"
-_RUN_ID = re.compile(r"\d{8}T\d{6}\.\d{6}Z-[0-9a-f]{6}")
-# Object stores have no locks that die with their process, so only age shows a dead run.
-_REMOTE_RUN_LIMIT = timedelta(days=7)
-
-
-def new_run_id(started: datetime) -> str:
-    return f"{started.astimezone(UTC):{_STAMP}}-{uuid.uuid4().hex[:6]}"
 
 
 class Output:
     def __init__(self, location: str) -> None:
         self.location = location.rstrip("/")
-        self._fs, self._root = filesystem(self.location)
-        # On these stores, making or removing a folder may act on the bucket.
-        self._has_folders = not location.startswith(("s3:", "s3a:", "gs:", "gcs:", "az:", "abfs"))
+        self.store = store_of(self.location)
+        self.index = Index(self.location)
 
     def reserve(self, kind: str) -> None:
         """Make the folder if need be, and refuse one that belongs to the other kind of job."""
         marker = f"{self.location}/{OUTPUT_MARKER}"
-        with storage_errors("write to", self.location):
-            self.make_folder("runs")
-            if not exists(marker):
-                write_bytes(marker, kind.encode())
-            owner = read_bytes(marker).decode(errors="replace").strip()
+        self.store.make_folder(f"{self.location}/runs")
+        if (content := self.store.read_if_there(marker)) is None:
+            self.store.write(marker, kind.encode(), durable=True)
+            content = self.store.read(marker)
+        owner = content.decode(errors="replace").strip()
         if owner != kind and owner in ("fit", "score"):
             raise ConfigError(
                 f"{self.location} holds the runs of a {owner} job, and this is a {kind} job. "
                 "Set output.path to another folder."
             )
 
-    def make_folder(self, name: str) -> None:
-        if self._has_folders:
-            self._fs.makedirs(f"{self._root}/{name}", exist_ok=True)
-
-    def names(self, folder: str) -> list[str]:
-        try:
-            entries = self._fs.ls(f"{self._root}/{folder}", detail=False)
-        except FileNotFoundError:
-            return []
-        return sorted(posixpath.basename(entry.rstrip("/")) for entry in entries)
-
-    def remove(self, name: str) -> None:
-        with suppress(FileNotFoundError):
-            # Not `rm`, which would take brackets in the path for a pattern.
-            for file in self._fs.find(f"{self._root}/{name}"):
-                self._fs.rm_file(file)
-        if self._has_folders:
-            for folder, _, _ in self._fs.walk(f"{self._root}/{name}", topdown=False):
-                with suppress(OSError):
-                    self._fs.rmdir(folder)
-
-    def run_ids(self) -> list[str]:
-        """Oldest first, finished or not."""
-        return [name for name in self.names("runs") if _RUN_ID.fullmatch(name)]
+    def folder(self, run_id: str) -> str:
+        return f"{self.location}/runs/{run_id}"
 
     def run(self, run_id: str) -> Run:
-        return open_run(f"{self.location}/runs/{run_id}")
+        return open_run(self.folder(run_id))
+
+    def run_ids(self) -> list[str]:
+        return self.index.run_ids()
+
+    def run_started_at(self, started: datetime) -> Run | None:
+        """The run that began at this moment, if it has finished."""
+        for run_id in self.index.run_ids():
+            if start_of(run_id) == started:
+                with suppress(AbsentError):
+                    return self.run(run_id)
+        return None
+
+    def kept(self) -> list[Record]:
+        """The finished runs that have not been pruned, with the newest first."""
+        run_ids = self.index.run_ids()
+        present = set(run_ids)
+        return [record for record in self.index.records(run_ids)[::-1] if record.run in present]
 
     def latest_id(self) -> str | None:
-        with suppress(InputError):
+        with suppress(AbsentError):
             return latest_id(self.location)
         return None
+
+    def latest(self) -> Run | None:
+        with suppress(AbsentError):
+            return self.run(latest_id(self.location))
+        return None
+
+    def newest(self, suits: Callable[[Record], bool]) -> Iterator[Run]:
+        """The whole runs that suit, with the newest first."""
+        for record in filter(suits, self.kept()):
+            with suppress(AbsentError):
+                yield self.run(record.run)
+
+    def advance(self, run: Run) -> Run:
+        """Make this run the latest unless a later one is, and return the one that is."""
+        winner = run
+
+        def point(content: bytes | None) -> bytes | None:
+            nonlocal winner
+            current = self.latest() if content else None
+            rival = current
+            if not current or is_misdated(current.facts):
+                rival = next(self.newest(lambda record: not record.gated), None)
+            winner = rival if rival and rank(rival.facts) > rank(run.facts) else run
+            return None if winner is current else to_json({"run": winner.id}, indent=None)
+
+        self.store.update(self.location, LATEST, point)
+        self.store.link(self.location, LATEST_LINK, lambda: f"runs/{latest_id(self.location)}")
+        return winner
 
     @contextmanager
     def claim(self, run_id: str) -> Iterator[None]:
         """Make a run's folder, marked as in progress. It is removed again unless it is finished."""
-        marker = f"{self.location}/runs/{run_id}/{CLAIM}"
-        is_local = not is_url(self.location)
+        run_ids = self.index.run_ids()
+        unfinished = set(run_ids) - {record.run for record in self.index.records(run_ids)}
         with ExitStack() as held:
-            # Under the lock, no live run is between making its folder and claiming it.
-            lock = locked(Path(self.location, LOCK)) if is_local else nullcontext()
-            with storage_errors("write to", self.location), lock:
-                for abandoned in self._killed_runs() if is_local else self._aged_runs():
+            with self.store.guarding_claims(self.location):
+                for abandoned in filter(self._is_abandoned, sorted(unfinished)):
                     self._release(abandoned)
-                self.make_folder(f"runs/{run_id}")
-                held.enter_context(claim(Path(marker))) if is_local else write_bytes(marker, b"")
-            try:
-                yield
-            finally:
-                # A later run clears what cannot be removed now, and the first error matters more.
-                with suppress(Exception):
-                    self._release(run_id)
-
-    def _release(self, run_id: str) -> None:
-        run = f"runs/{run_id}"
-        if exists(f"{self.location}/{run}/{MANIFEST}"):
-            self.remove(f"{run}/{CLAIM}")
-            return
-        # The claim goes last, so that the next run can finish what a kill cut short.
-        for name in set(self.names(run)) - {CLAIM}:
-            self.remove(f"{run}/{name}")
-        self.remove(run)
-
-    def _killed_runs(self) -> Iterator[str]:
-        for run_id in self.run_ids():
-            folder = Path(self._root, "runs", run_id)
-            with suppress(FileNotFoundError):
-                is_unclaimed = set(os.listdir(folder)) <= {CLAIM + DRAFT_SUFFIX}
-                if is_unclaimed or is_abandoned(folder / CLAIM):
-                    yield run_id
-
-    def _aged_runs(self) -> list[str]:
-        # Each look costs a request, so only the runs that have just come of age get one.
-        limit = f"{datetime.now(UTC) - _REMOTE_RUN_LIMIT:{_STAMP}}"
-        aged = [run_id for run_id in self.run_ids() if run_id < limit][-10:]
-        return [run_id for run_id in aged if exists(f"{self.location}/runs/{run_id}/{CLAIM}")]
+                self.store.make_folder(self.folder(run_id))
+                held.callback(self._try_to_release, run_id)
+                held.enter_context(self.store.claim(f"{self.folder(run_id)}/{CLAIM}"))
+            yield
 
     def prune(self, keep: int, spared: Collection[str], before: datetime) -> None:
         """Delete all but the newest finished runs, sparing any that finished after `before`."""
-        runs = []
-        for run_id in self.run_ids():
-            with suppress(InputError):
-                runs.append((run_id, self.run(run_id).manifest))
-        for run_id, manifest in runs[:-keep]:
-            is_busy = exists(f"{self.location}/runs/{run_id}/{CLAIM}")
-            # Read again for each run: it may have become the latest since its claim ended.
-            if is_busy or run_id in spared or run_id == self.latest_id():
+        for record in self.kept()[keep:]:
+            folder = self.folder(record.run)
+            if record.run in spared or record.started > before:
                 continue
-            if datetime.fromisoformat(manifest["finished"]) < before:
-                # The manifest goes last, so that the next run can finish what a kill cut short.
-                own = set(manifest["artifacts"]) & set(self.names(f"runs/{run_id}"))
-                for name in (*own, MANIFEST):
-                    self.remove(f"runs/{run_id}/{name}")
-                if not self.names(f"runs/{run_id}"):
-                    self.remove(f"runs/{run_id}")
+            names = self.store.names(folder)
+            is_busy = CLAIM in names and self._may_be_running(record.run)
+            # Read again for each run: it may have become the latest since its claim ended.
+            if is_busy or record.run == self.latest_id():
+                continue
+            with suppress(AbsentError, UnknownFormatError):
+                facts = self.run(record.run).facts
+                if facts.finished and facts.finished < before:
+                    # The manifest goes last, so that the next run can finish what a kill cut short.
+                    self.store.remove(folder, [CLAIM, *facts.artifacts, MANIFEST])
+            self.store.remove_if_empty(folder)
+
+    def _may_be_running(self, run_id: str) -> bool:
+        return self.store.may_be_claimed(f"{self.folder(run_id)}/{CLAIM}", start_of(run_id))
+
+    def _is_abandoned(self, run_id: str) -> bool:
+        if self._may_be_running(run_id):
+            return False
+        names = self.store.names(self.folder(run_id))
+        return CLAIM in names or not names
+
+    def _release(self, run_id: str) -> None:
+        folder = self.folder(run_id)
+        names = self.store.names(folder)
+        partial = [] if MANIFEST in names else [name for name in names if name != CLAIM]
+        # The claim goes last, so that the next run can finish what a kill cut short.
+        self.store.remove(folder, [*partial, CLAIM])
+        self.store.remove_if_empty(folder)
+
+    def _try_to_release(self, run_id: str) -> None:
+        # A later run clears what cannot be removed now, and the first error matters more.
+        with suppress(Exception):
+            self._release(run_id)

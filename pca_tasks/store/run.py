@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,20 +15,16 @@ import pyarrow.parquet as pq
 from pca_tasks.errors import InputError, redact
 from pca_tasks.model import Model
 from pca_tasks.sources.arrow import dask_meta, to_pandas
+from pca_tasks.sources.file import File
 from pca_tasks.sources.formats.frames import Frame
 from pca_tasks.storage.documents import damaged, read_document
-from pca_tasks.storage.locations import (
-    absolute,
-    exists,
-    filesystem,
-    is_url,
-    read_bytes,
-    storage_errors,
-)
+from pca_tasks.storage.locations import OUTPUT_MARKER, AbsentError, absolute, storage_errors
+from pca_tasks.storage.stores import store_of
 from pca_tasks.store.manifest import Manifest, parse_manifest
 
 MANIFEST = "manifest.json"
 LATEST = "latest.json"
+LATEST_LINK = "latest"
 MODEL = "model.json"
 
 
@@ -57,9 +53,13 @@ class Run:
         return summary_html(self.model, self.manifest, redact(self.location))
 
     @property
+    def id(self) -> str:
+        return posixpath.basename(self.location)
+
+    @property
     def path(self) -> Path | str:
         """The run's folder, or its URL."""
-        return self.location if is_url(self.location) else Path(self.location)
+        return self.location if store_of(self.location).is_remote else Path(self.location)
 
     @cached_property
     def model(self) -> Model:
@@ -97,14 +97,24 @@ class Run:
         return self.table("episodes").to_pandas()
 
     @property
+    def control(self) -> Frame:
+        """The points of the control charts."""
+        return self.table("control").to_pandas()
+
+    @property
+    def distributions(self) -> Frame:
+        """The drifted features' values, in training and in the batch."""
+        return self.table("distributions").to_pandas()
+
+    @property
     def scores(self) -> Frame:
         """All scores in memory. `lazy_scores()` suits those that do not fit."""
-        return to_pandas(pa.concat_tables(map(_read_table, self.parts("scores"))))
+        return to_pandas(pa.concat_tables(map(read_table, self.parts("scores"))))
 
     @property
     def row_contributions(self) -> Frame:
         """Each row's percentage of each component's variance, per unit of its weight."""
-        model, ddof = self.model, self.facts.settings.get("standardize", {}).get("ddof", 1)
+        model, ddof = self.model, self._ddof()
         variances = model.eigenvalues @ model.mixing**2
         return 100 * self.scores[model.component_names] ** 2 / variances / (model.n_samples - ddof)
 
@@ -134,7 +144,7 @@ class Run:
         return artifact in self.facts.artifacts
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
-        return _read_table(self._artifact(f"{name}.parquet"), columns)
+        return read_table(self._artifact(f"{name}.parquet"), columns)
 
     def document(self, name: str) -> dict[str, Any]:
         return read_document(self._artifact(f"{name}.json"))
@@ -142,6 +152,16 @@ class Run:
     def parts(self, name: str) -> list[str]:
         folder = self._artifact(name)
         return [f"{folder}/{part_name(index)}" for index in range(self.facts.n_parts)]
+
+    def _ddof(self) -> int:
+        facts = self.facts
+        if facts.ddof is not None:
+            return facts.ddof
+        # In format 1, only the fit's own settings say. If the fit is gone, take the default.
+        with suppress(AbsentError):
+            if facts.model:
+                return load_run(facts.model)._ddof()
+        return int(facts.settings.get("standardize", {}).get("ddof", 1))
 
     def _artifact(self, artifact: str) -> str:
         if not self.has(artifact):
@@ -154,9 +174,8 @@ def part_name(index: int) -> str:
     return f"part-{index:08d}.parquet"
 
 
-def _read_table(location: str, columns: list[str] | None = None) -> pa.Table:
-    with storage_errors("read", location):
-        content = read_bytes(location)
+def read_table(location: str, columns: list[str] | None = None) -> pa.Table:
+    content = store_of(location).read(location)
     try:
         return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
     except (pa.ArrowException, OSError) as error:
@@ -164,16 +183,15 @@ def _read_table(location: str, columns: list[str] | None = None) -> pa.Table:
 
 
 def _read_part(location: str) -> Frame:
-    return to_pandas(_read_table(location), is_part=True)
+    return to_pandas(read_table(location), is_part=True)
 
 
 @contextmanager
 def open_table(location: str) -> Iterator[pq.ParquetFile]:
     """A saved table, for reading only some of it at a time."""
-    fs, path = filesystem(location)
-    with storage_errors("read", location), fs.open(path, "rb") as file:
+    with storage_errors("read", location), File.at(location).open() as file:
         try:
-            yield pq.ParquetFile(file, pre_buffer=False)
+            yield pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
         except pa.ArrowException as error:
             raise damaged(location, str(error).rstrip(".\n")) from None
 
@@ -194,24 +212,24 @@ def latest_id(output: str) -> str:
 def load_run(path: str | os.PathLike[str]) -> Run:
     """A run, from its folder or from an output folder, which stands for its latest run."""
     location = absolute(os.fspath(path)).rstrip("/")
-    folder, name = posixpath.split(location)
-    if name in (MANIFEST, MODEL, LATEST, "latest") and not exists(f"{location}/{LATEST}"):
+    store, (folder, name) = store_of(location), os.path.split(location)
+    is_output = store.exists(f"{location}/{LATEST}")
+    if name in (MANIFEST, MODEL, LATEST, LATEST_LINK) and not is_output:
         # Resolved now, so that a later run cannot change this one halfway.
         return load_run(folder)
-    if exists(f"{location}/{MANIFEST}"):
+    if store.exists(f"{location}/{MANIFEST}"):
         return open_run(location)
-    if exists(f"{location}/{LATEST}"):
+    if is_output:
         return open_run(f"{location}/runs/{latest_id(location)}")
-    raise InputError(f"{location} is neither a run nor an output folder with a finished run.")
+    if store.exists(f"{location}/{OUTPUT_MARKER}"):
+        raise AbsentError(
+            f"{location} has no latest run: none has finished, or the drift gate stopped them "
+            "all. `pca-tasks history` lists its runs."
+        )
+    raise AbsentError(f"{location} is neither a run nor an output folder with a finished run.")
 
 
 def load_model(path: str | os.PathLike[str]) -> tuple[Model, str]:
-    """The model of a run, an output folder or a JSON file, and where exactly it came from."""
-    location = absolute(os.fspath(path))
-    fs, inner = filesystem(location)
-    with storage_errors("read", location):
-        is_file = fs.isfile(inner) and posixpath.basename(inner) not in (MANIFEST, LATEST)
-    if is_file:
-        return Model.load(location), location
-    run = load_run(location)
-    return run.model, run.location
+    from pca_tasks.store import lookup
+
+    return lookup.load_model(path)[:2]

@@ -5,25 +5,17 @@ covers, and holds the row sample. It is all a cache: what is missing or damaged 
 """
 
 import hashlib
-import json
 import re
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
-
-from pca_tasks.core.moments import Marginals, Moments
-from pca_tasks.core.pairwise import PairMoments
 from pca_tasks.core.sample import Sample
-from pca_tasks.core.tally import Tally, UsedRows
-from pca_tasks.errors import PcaError
-from pca_tasks.storage.locations import read_bytes, storage_errors, write_bytes
-from pca_tasks.store.output import Output
+from pca_tasks.core.tally import Tally
+from pca_tasks.storage.locations import AbsentError
+from pca_tasks.storage.stores import store_of
+from pca_tasks.store.packing import pack, unpack
 
-_FOLDER = "summaries"
 _INDEX = "index"
 _OURS = re.compile(r"[0-9a-f]{32}(\..*draft)?|index\..*draft")
 
@@ -32,11 +24,6 @@ _OURS = re.compile(r"[0-9a-f]{32}(\..*draft)?|index\..*draft")
 class Index:
     entries: list[list[int]]  # the keys of each entry's files
     sample: Sample  # its column `file` holds those keys
-
-
-_CLASSES: dict[str, Any] = {
-    cls.__name__: cls for cls in (Index, Sample, Tally, UsedRows, Moments, PairMoments, Marginals)
-}
 
 
 def file_key(*facts: object) -> int:
@@ -55,8 +42,7 @@ class Summaries:
     output: str
 
     def open(self) -> Index | None:
-        with storage_errors("write to", self.output):
-            Output(self.output).make_folder(_FOLDER)
+        store_of(self.output).make_folder(self._folder)
         index = self._load(_INDEX)
         return index if isinstance(index, Index) else None
 
@@ -70,57 +56,20 @@ class Summaries:
     def commit(self, index: Index) -> None:
         """Save the index, and remove the entries that it does not use."""
         self._save(_INDEX, index)
-        output, used = Output(self.output), set(map(entry_name, index.entries))
-        with storage_errors("write to", self.output):
-            for name in set(output.names(_FOLDER)) - used:
-                if _OURS.fullmatch(name):
-                    output.remove(f"{_FOLDER}/{name}")
+        store, used = store_of(self.output), set(map(entry_name, index.entries))
+        unused = set(store.names(self._folder)) - used
+        if ours := list(filter(_OURS.fullmatch, unused)):
+            store.remove(self._folder, ours)
+
+    @property
+    def _folder(self) -> str:
+        return f"{self.output}/summaries"
 
     def _load(self, name: str) -> object:
-        with (
-            suppress(PcaError, ValueError, KeyError, TypeError),
-            storage_errors("read", self.output),
-        ):
-            return _decode(read_bytes(f"{self.output}/{_FOLDER}/{name}"))
-        return None
+        content = store_of(self.output).read_if_there(f"{self._folder}/{name}")
+        return unpack(content, extra=[Index]) if content else None
 
     def _save(self, name: str, value: object) -> None:
-        location = f"{self.output}/{_FOLDER}/{name}"
         # Another run that is pruning may take the draft away, which only costs a later read.
-        with storage_errors("write", location), suppress(FileNotFoundError):
-            write_bytes(location, _encode(value))
-
-
-def _encode(value: object) -> bytes:
-    """A CRC-32 in hexadecimal, one line of JSON, then the raw arrays that the JSON describes."""
-    arrays: list[Any] = []
-
-    def describe(item: Any) -> Any:
-        if is_dataclass(item):
-            values = {field.name: getattr(item, field.name) for field in fields(item)}
-            return {"class": type(item).__name__, **values}
-        arrays.append(np.ascontiguousarray(item).reshape(-1).view(np.uint8).data)
-        return {"class": "array", "dtype": item.dtype.str, "shape": item.shape}
-
-    header = json.dumps(value, default=describe).encode()
-    chunks = [header.ljust(len(header) // 8 * 8 + 15) + b"\n", *arrays]  # aligns the first array
-    checksum = 0
-    for chunk in chunks:
-        checksum = zlib.crc32(chunk, checksum)
-    return b"".join([b"%08x" % checksum, *chunks])
-
-
-def _decode(content: bytes) -> object:
-    if int(content[:8], 16) != zlib.crc32(memoryview(content)[8:]):
-        raise ValueError("the checksum differs")
-    position = content.index(b"\n") + 1
-
-    def build(item: dict[str, Any]) -> Any:
-        nonlocal position
-        if (name := item.pop("class", None)) != "array":
-            return item if name is None else _CLASSES[name](**item)
-        array = np.frombuffer(content, item["dtype"], int(np.prod(item["shape"])), position)
-        position += array.nbytes
-        return np.require(array.reshape(item["shape"]), requirements="A")
-
-    return json.loads(content[8:position], object_hook=build)
+        with suppress(AbsentError):
+            store_of(self.output).write(f"{self._folder}/{name}", pack(value))

@@ -1,8 +1,8 @@
 """Writing Parquet."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,20 +12,24 @@ from numpy.typing import NDArray
 from pca_tasks.core.arrays import Floats
 from pca_tasks.sources.arrow import from_numpy, from_strings
 from pca_tasks.sources.names import distinct
-from pca_tasks.storage.locations import filesystem, is_url, storage_errors
+from pca_tasks.storage.locations import storage_errors
+from pca_tasks.storage.stores import store_of
 
-Columns = Mapping[str, NDArray[Any] | Sequence[str | None]]
+Values: TypeAlias = NDArray[Any] | Sequence[str | None] | pa.Array | pa.ChunkedArray
+Columns = Mapping[str, Values]
 _ROW_GROUP_BYTES = 16 << 20
 
 
 def write_table(location: str, columns: Columns) -> None:
-    """Numbers, with NaN written as null, and text."""
+    """Numbers, with NaN written as null, text, and Arrow arrays as they are."""
     table = pa.Table.from_arrays(list(map(_array, columns.values())), list(columns))
     with _parquet_writer(location, table.schema) as writer:
         writer.write_table(table)
 
 
-def _array(values: NDArray[Any] | Sequence[str | None]) -> pa.Array:
+def _array(values: Values) -> pa.Array | pa.ChunkedArray:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
     if not isinstance(values, np.ndarray):
         return from_strings(values)
     holes = np.isnan(values)
@@ -37,21 +41,18 @@ def _parquet_writer(location: str, schema: pa.Schema) -> Iterator[pq.ParquetWrit
     # Floats neither repeat nor compress, and trying costs more than writing them.
     plain = [field.name for field in schema if not pa.types.is_floating(field.type)]
     numbers = {field.name for field in schema if pa.types.is_integer(field.type)}
-    with storage_errors("write", location), ExitStack() as stack:
-        if is_url(location):
-            fs, path = filesystem(location)
-            sink = stack.enter_context(fs.open(path, "wb"))
-        else:
-            sink = stack.enter_context(pa.OSFile(location, "wb"))
-        yield stack.enter_context(
-            pq.ParquetWriter(
-                sink,
-                schema,
-                use_dictionary=[name for name in plain if name not in numbers],
-                write_statistics=plain,
-                compression=dict.fromkeys(plain, "snappy") or "none",
-            )
-        )
+    with (
+        storage_errors("write", location),
+        store_of(location).create(location) as sink,
+        pq.ParquetWriter(
+            sink,
+            schema,
+            use_dictionary=[name for name in plain if name not in numbers],
+            write_statistics=plain,
+            compression=dict.fromkeys(plain, "snappy") or "none",
+        ) as writer,
+    ):
+        yield writer
 
 
 @contextmanager
@@ -63,14 +64,17 @@ def table_writer(location: str, schema: pa.Schema) -> Iterator[Callable[[pa.Tabl
     def flush() -> None:
         nonlocal size
         if pending:
-            writer.write_table(pa.concat_tables(pending))
+            table = pa.concat_tables(pending)
+            # One table of long texts may be worth many row groups.
+            n_groups = max(size // _ROW_GROUP_BYTES, 1)
+            writer.write_table(table, row_group_size=max(-(-table.num_rows // n_groups), 1))
         pending.clear()
         size = 0
 
     def write(table: pa.Table) -> None:
         nonlocal size
         pending.append(table)
-        if (size := size + 8 * table.num_rows * table.num_columns) >= _ROW_GROUP_BYTES:
+        if (size := size + table.nbytes) >= _ROW_GROUP_BYTES:
             flush()
 
     with _parquet_writer(location, schema) as writer:

@@ -1,7 +1,7 @@
 """A run in progress, which stages save their artifacts into."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -12,12 +12,14 @@ from pca_tasks.errors import redact
 from pca_tasks.model import Model
 from pca_tasks.progress import listener
 from pca_tasks.storage.documents import FORMAT_VERSION, to_json
-from pca_tasks.storage.locations import storage_errors, write_bytes
-from pca_tasks.store import latest
+from pca_tasks.storage.locations import AbsentError
+from pca_tasks.store.index import new_run_id
+from pca_tasks.store.lookup import dated, from_the_future, runs_as_of
 from pca_tasks.store.manifest import Manifest
-from pca_tasks.store.output import Output, new_run_id
+from pca_tasks.store.output import Output
 from pca_tasks.store.run import MANIFEST, MODEL, Run
 from pca_tasks.store.tables import Columns, write_table
+from pca_tasks.store.trends import trends_of
 
 
 class RunWriter:
@@ -27,7 +29,7 @@ class RunWriter:
         self.job = job
         self.output = output
         self.id = new_run_id(job.started)
-        self.location = f"{output.location}/runs/{self.id}"
+        self.location = output.folder(self.id)
         self.facts = Manifest(
             format_version=FORMAT_VERSION,
             kind=job.kind,
@@ -42,6 +44,12 @@ class RunWriter:
             stage_seconds={},
         )
         self._model: Model | None = None
+        self._sync: Callable[[], None] = lambda: None
+
+    @contextmanager
+    def open(self) -> Iterator["RunWriter"]:
+        with self.output.claim(self.id), self.output.store.syncing(self.location) as self._sync:
+            yield self
 
     @property
     def manifest(self) -> dict[str, Any]:
@@ -55,7 +63,26 @@ class RunWriter:
     def warn(self, text: str) -> None:
         """Tell whoever is listening, and keep the warning in the manifest."""
         listener().warn(text)
-        self.facts.warnings.append(text)
+        if text not in self.facts.warnings:  # a stage may be tried again
+            self.facts.warnings.append(text)
+
+    def earlier_model(self) -> tuple[Model, str] | None:
+        """The model that this fit's signs follow, and its run: the newest at or before `as_of`."""
+        latest, as_of = None, self.facts.as_of
+        try:
+            latest = self.output.run(run_id) if (run_id := self.output.latest_id()) else None
+        except AbsentError as error:
+            self.warn(f"The signs cannot follow the latest run. {error}")
+        for run in runs_as_of(self.output, latest, as_of):
+            try:
+                model = run.model
+            except AbsentError as error:
+                self.warn(f"The signs cannot follow the run {run.id}. {error}")
+            else:
+                for text in from_the_future(run, as_of, "the signs follow"):
+                    self.warn(text)
+                return model, run.id
+        return None
 
     def record_time(self, stage: str, start: float) -> None:
         self.facts.stage_seconds[stage] = round(time.perf_counter() - start, 3)
@@ -70,8 +97,7 @@ class RunWriter:
         self.save_file(f"{name}.json", to_json(document))
 
     def save_file(self, name: str, content: bytes) -> None:
-        with storage_errors("write", f"{self.location}/{name}"):
-            write_bytes(self._artifact(name), content)
+        self.output.store.write(self._artifact(name), content)
 
     def save_model(self, model: Model) -> None:
         model.save(self._artifact(MODEL))
@@ -84,8 +110,7 @@ class RunWriter:
 
     def folder(self, name: str) -> str:
         """Make a folder that workers write parts into."""
-        with storage_errors("write to", self.location):
-            self.output.make_folder(f"runs/{self.id}/{name}")
+        self.output.store.make_folder(f"{self.location}/{name}")
         return self._artifact(name)
 
     def view(self) -> Run:
@@ -97,10 +122,30 @@ class RunWriter:
 
     def publish(self, as_latest: bool) -> bool:
         """Finish the run, and say whether it is now the latest."""
+        # In this order, whatever a power cut leaves of a step, the steps before it are whole.
+        self._sync()
         self.record(finished=datetime.now(UTC))
-        with storage_errors("write to", self.output.location):
-            write_bytes(f"{self.location}/{MANIFEST}", to_json(self.facts.to_document()))
-            return as_latest and latest.advance(self.output.location, self.view())
+        self._write_manifest()
+        run, output = self.view(), self.output
+        output.index.add(run, gated=not as_latest, trends=trends_of(run, self._run_before()))
+        latest = output.advance(run) if as_latest else output.latest()
+        if latest and latest.id == self.id:
+            return True
+        reason = "since another stands for a later time" if as_latest else "as it was gated"
+        holder = f"The latest is {dated(latest)}." if latest else "There is no latest run yet."
+        self.warn(f"This run does not become the latest, {reason}. {holder}")
+        self._write_manifest()
+        return False
+
+    def _write_manifest(self) -> None:
+        content = to_json(self.facts.to_document())
+        self.output.store.write(f"{self.location}/{MANIFEST}", content, durable=True)
+
+    def _run_before(self) -> Run | None:
+        if self.facts.kind != "fit":
+            return None
+        as_of = self.facts.as_of
+        return next(self.output.newest(lambda run: run.as_of < as_of and not run.gated), None)
 
     def _artifact(self, name: str) -> str:
         if name not in self.facts.artifacts:
@@ -113,8 +158,7 @@ def new_run(job: Job[JobConfig]) -> Iterator[RunWriter]:
     """Start a run in the job's output folder. It is removed again unless it gets published."""
     output = Output(job.output)
     output.reserve(job.kind)
-    run = RunWriter(job, output)
-    with output.claim(run.id):
+    with RunWriter(job, output).open() as run:
         yield run
 
 

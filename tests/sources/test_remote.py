@@ -53,7 +53,8 @@ def test_requests_do_not_grow_with_the_columns(s3, n_rows, width, groups):
     blocks = [block for part in plan(f"{s3}/t.parquet").parts for block in part.blocks(carry=True)]
     assert_array_equal(np.concatenate([block.values for block in blocks]), frame)
     assert_array_equal(np.concatenate([block.carried[0] for block in blocks]), range(n_rows))
-    assert len(requests) <= 9
+    assert len(requests) - count("GET", "max-keys=1") <= 8
+    assert count("GET", "max-keys=1") == 3  # for a Delta, Iceberg or Hudi log above the file
 
 
 def test_text_and_globs_on_s3(s3):

@@ -16,7 +16,7 @@ import pytest
 from pca_tasks import ConfigError, InputError, load_run, stages
 from pca_tasks.config import FitConfig
 from pca_tasks.config.jobs import load_job
-from pca_tasks.store import latest
+from pca_tasks.store.output import Output
 from pca_tasks.store.writer import new_run
 from tests.support import command, fit, low_rank, write_parts
 
@@ -43,41 +43,41 @@ def assert_whole(output):
 
 
 def test_a_backfill_never_moves_latest_backwards(output):
-    newest = fit(TABLE, output, as_of="2027-03-02")
-    backfill = fit(TABLE, output, as_of="2027-03-01")
+    newest = fit(TABLE, output, as_of="2026-03-02")
+    backfill = fit(TABLE, output, as_of="2026-03-01")
     assert assert_whole(output).location == newest.location
-    assert load_run(backfill.path).manifest["as_of"].startswith("2027-03-01")
-    assert fit(TABLE, output, as_of="2027-03-02").location == load_run(output).location
+    assert load_run(backfill.path).manifest["as_of"].startswith("2026-03-01")
+    assert fit(TABLE, output, as_of="2026-03-02").location == load_run(output).location
 
 
 def test_runs_at_once_all_succeed_and_the_newest_wins(output, tmp_path):
     data = write_parts(TABLE, tmp_path / "data", 2)
     with ThreadPoolExecutor(4) as pool:
-        days = [f"2027-03-0{day}" for day in (2, 4, 1, 3)]
+        days = [f"2026-03-0{day}" for day in (2, 4, 1, 3)]
         runs = list(pool.map(lambda day: fit(data, output, as_of=day, output__keep_runs=1), days))
     assert assert_whole(output).location == runs[1].location
 
 
 def test_a_write_that_loses_the_race_on_s3_looks_again(s3, monkeypatch):
-    fit(TABLE, s3, as_of="2027-03-01")
-    is_newest, rivals = latest._is_newest, []
+    fit(TABLE, s3, as_of="2026-03-01")
+    latest, rivals = Output.latest, []
 
     def overtaken(*args):
-        verdict = is_newest(*args)
+        verdict = latest(*args)
         monkeypatch.undo()
-        rivals.append(fit(TABLE, s3, as_of="2027-03-09"))
+        rivals.append(fit(TABLE, s3, as_of="2026-03-09"))
         return verdict
 
-    monkeypatch.setattr(latest, "_is_newest", overtaken)
-    fit(TABLE, s3, as_of="2027-03-02")
+    monkeypatch.setattr(Output, "latest", overtaken)
+    fit(TABLE, s3, as_of="2026-03-02")
     assert load_run(s3).location == rivals[0].location
 
 
 def test_pruning_spares_latest_and_runs_in_progress(output):
-    newest = fit(TABLE, output, as_of="2027-03-09")
+    newest = fit(TABLE, output, as_of="2026-03-09")
     with new_run(load_job(FitConfig, TABLE, {"output.path": output})) as unfinished:
-        runs = [fit(TABLE, output, as_of="2027-03-01", output__keep_runs=2) for _ in range(3)]
-        expected = [run.manifest["run"] for run in (newest, *runs[1:])]
+        runs = [fit(TABLE, output, as_of="2026-03-01", output__keep_runs=2) for _ in range(3)]
+        expected = [run.manifest["run"] for run in (newest, runs[-1])]
         assert run_ids(output) == sorted([*expected, unfinished.id])
     assert run_ids(output) == expected
 

@@ -21,7 +21,8 @@ from pca_tasks.sources.file import File, for_each
 from pca_tasks.sources.formats.parquet.inspection import ParquetInspector
 from pca_tasks.sources.formats.views import StoredField, view
 from pca_tasks.sources.table import Table
-from pca_tasks.storage.locations import exists, is_url, storage_errors
+from pca_tasks.storage.locations import is_url, storage_errors
+from pca_tasks.storage.stores import store_of
 
 if TYPE_CHECKING:
     from deltalake import DeltaTable
@@ -84,7 +85,7 @@ def is_delta(location: str) -> bool:
         return os.path.isdir(log)
     # Who may read a file need not be allowed to look below it. Listing refuses a table missed here.
     with suppress(InputError):
-        return not _FILE_OR_PATTERN.search(location) and exists(log)
+        return not _FILE_OR_PATTERN.search(location) and store_of(log).is_folder(log)
     return False
 
 

@@ -1,0 +1,74 @@
+"""Dataclasses of arrays as bytes: a CRC-32 in hexadecimal, one line of JSON, then the raw arrays.
+
+`np.savez` would do, but it loads small summaries ten times slower, and large ones five times.
+"""
+
+import json
+import math
+import sys
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+
+def pack(value: object) -> bytes:
+    """Fields may be arrays, numbers, text, None, lists, dicts, and dataclasses."""
+    arrays: list[Any] = []
+
+    # Every JSON object is one of ours, so that no key of a dict can pass for one.
+    def describe(item: Any) -> Any:
+        if isinstance(item, np.ndarray):
+            arrays.append(np.ascontiguousarray(item).reshape(-1).view(np.uint8).data)
+            return {"dtype": item.dtype.str, "shape": item.shape}
+        if is_dataclass(item):
+            values = {field.name: getattr(item, field.name) for field in fields(item) if field.init}
+            return {"class": _name(type(item)), "fields": describe(values)}
+        if isinstance(item, dict):
+            return {"keys": list(item), "values": list(map(describe, item.values()))}
+        if isinstance(item, list | tuple):
+            return list(map(describe, item))
+        return item.item() if isinstance(item, np.generic) else item
+
+    header = json.dumps(describe(value)).encode()
+    chunks = [header.ljust(len(header) // 8 * 8 + 15) + b"\n", *arrays]  # aligns the first array
+    checksum = 0
+    for chunk in chunks:
+        checksum = zlib.crc32(chunk, checksum)
+    return b"".join([b"%08x" % checksum, *chunks])
+
+
+def unpack(content: bytes, extra: Sequence[type] = ()) -> object:
+    """The value, or None if it is damaged or outdated. Classes are those of `core`, and `extra`."""
+    position = content.find(b"\n") + 1
+
+    def build(item: dict[str, Any]) -> Any:
+        nonlocal position
+        if "class" in item:
+            return _class(item["class"], extra)(**item["fields"])
+        if "keys" in item:
+            return dict(zip(item["keys"], item["values"], strict=True))
+        array = np.frombuffer(content, item["dtype"], math.prod(item["shape"]), position)
+        position += array.nbytes
+        return np.require(array.reshape(item["shape"]), requirements="A")
+
+    if content[:8] == b"%08x" % zlib.crc32(memoryview(content)[8:]):
+        with suppress(ValueError, KeyError, TypeError):
+            return json.loads(content[8:position], object_hook=build)
+    return None
+
+
+def _name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__name__}"
+
+
+def _class(name: str, extra: Sequence[type]) -> Any:
+    module, _, member = name.rpartition(".")
+    # The file chooses the class, so it may name only our own plain values.
+    cls = vars(sys.modules[module])[member]
+    if cls in extra or (is_dataclass(cls) and cls.__module__.startswith("pca_tasks.core.")):
+        return cls
+    raise TypeError(name)
