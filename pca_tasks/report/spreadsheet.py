@@ -1,13 +1,17 @@
 """A run's tables as CSV files for a spreadsheet."""
 
 import codecs
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as csv
+import pyarrow.parquet as pq
 from pyarrow import types
 
 from pca_tasks.errors import ConfigError, listing
@@ -23,8 +27,13 @@ from pca_tasks.storage.locations import (
 )
 from pca_tasks.store.run import Run, open_table
 
-_BATCH_CELLS = 1 << 20
-_DRIFT_MEASURES = ("severity", "mean_shift", "spread_ratio", "correlation_change", "missing_share")
+_BATCH_BYTES = 8 << 20
+_MOST_BATCH_ROWS = 1 << 14  # in case the first rows are much shorter than the rest
+_PROBED_ROWS = 16
+_DRIFT_MEASURES = (
+    *("severity", "mean_shift", "spread_ratio", "correlation_change"),
+    *("missing_share", "wild_share", "alarm_share"),
+)
 
 Batches = Iterator[pa.RecordBatch]
 
@@ -82,7 +91,19 @@ def _read(locations: list[str]) -> Batches:
             schema = parquet.schema_arrow
             # A table with no rows still has a header.
             yield pa.RecordBatch.from_arrays([pa.nulls(0, t) for t in schema.types], schema.names)
-            yield from parquet.iter_batches(_BATCH_CELLS // len(schema) + 1, use_threads=False)
+            for group in range(parquet.num_row_groups):
+                n_rows = min(_BATCH_BYTES // _row_bytes(parquet, group) + 1, _MOST_BATCH_ROWS)
+                yield from parquet.iter_batches(n_rows, [group], use_threads=False)
+
+
+def _row_bytes(parquet: pq.ParquetFile, group: int) -> int:
+    """The size of a decoded row. Parquet counts a repeated text once, so some rows are measured."""
+    stored, schema = parquet.metadata.row_group(group), parquet.schema_arrow
+    sizes = [8 * len(schema), stored.total_byte_size // max(stored.num_rows, 1)]
+    if unsized := [field.name for field in schema if not types.is_primitive(field.type)]:
+        for first in islice(parquet.iter_batches(_PROBED_ROWS, [group], unsized, False), 1):
+            sizes.append(sum(_decoded(column).nbytes for column in first.columns) // len(first))
+    return int(max(sizes))
 
 
 def _selection(selection: dict[str, Any]) -> Batches:
@@ -99,7 +120,7 @@ def _drift(entries: list[dict[str, Any]]) -> Batches:
     columns = {
         "feature": from_strings([entry["feature"] for entry in entries]),
         "signals": from_strings([", ".join(entry["signals"]) for entry in entries]),
-        **{name: _numbers([entry[name] for entry in entries]) for name in _DRIFT_MEASURES},
+        **{name: _numbers([entry.get(name) for entry in entries]) for name in _DRIFT_MEASURES},
     }
     yield pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
@@ -108,8 +129,8 @@ def _numbers(values: list[float | None]) -> pa.Array:
     return _spelled(values).cast(pa.float64())
 
 
-def _spelled(values: list[Any]) -> pa.Array:
-    return from_strings([None if value is None else str(value) for value in values])
+def _spelled(values: list[Any], spell: Callable[[Any], str] = str) -> pa.Array:
+    return from_strings([None if value is None else spell(value) for value in values])
 
 
 def _write(path: Path, batches: Batches) -> None:
@@ -121,14 +142,20 @@ def _write(path: Path, batches: Batches) -> None:
             csv.write_csv(cells, file, csv.WriteOptions(include_header=at == 0))
 
 
+def _decoded(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if types.is_dictionary(column.type) else column
+
+
 def _cells(column: pa.Array) -> pa.Array:
-    if types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+    column = _decoded(column)
+    if types.is_nested(column.type):
+        as_json = partial(json.dumps, ensure_ascii=False, default=str)
+        return _spelled(column.to_pylist(), as_json)
     if types.is_primitive(column.type) or types.is_decimal(column.type):
         return column
     try:
         return _inert(column.cast(pa.string()))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structs and raw bytes
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # raw bytes
         return _inert(_spelled(column.to_pylist()))
 
 

@@ -24,6 +24,7 @@ function redraw(plots) {
 }
 
 if (CONTROLS) {
+  ROOT.classList.toggle("no-webgl", CONTROLS.z !== undefined && !document.createElement("canvas").getContext("webgl"));
   const options = DATA.components.map((name, at) => [name, at]);
   if (options.length === 1) options.unshift(["Row", BY_ROW]);
   ["x", "y", "z"].forEach((name, at) => {

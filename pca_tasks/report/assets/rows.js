@@ -68,7 +68,7 @@ async function scores(element, x = chosen("x"), y = chosen("y")) {
 
 function scores3d(element) {
   const [x, y, z] = ["x", "y", "z"].map(chosen);
-  if (isPrinting()) return scores(element, x, z); // browsers print WebGL blank
+  if (isPrinting() || ROOT.classList.contains("no-webgl")) return scores(element, x, z); // it prints blank
   const wall = (at) =>
     ({ title: { text: DATA.components[at] }, gridcolor: colorOf("rule"), zerolinecolor: colorOf("faint"), showspikes: false, nticks: 6 });
   const camera = element.layout?.scene?.camera ?? structuredClone(CAMERA);

@@ -68,7 +68,7 @@ function cuts(element, count) {
     line: { color: colorOf("contrast"), width: 1, dash: "dot" },
   }));
   // Lines too close for a label each share one.
-  const nearest = (20 * count) / (element.clientWidth - MARGIN.l - MARGIN.r);
+  const nearest = (24 * count) / (element.clientWidth - MARGIN.l - MARGIN.r);
   const groups = [];
   for (const k of answers) {
     if (!groups.length || k - groups.at(-1).k >= nearest) groups.push({ members: [] });
@@ -77,7 +77,7 @@ function cuts(element, count) {
   }
   const annotations = groups.map(({ k, members }) => ({
     x: k + 0.5,
-    xanchor: "center",
+    xanchor: count - k >= nearest / 2 ? "left" : "center",
     yref: "paper",
     y: 1,
     yanchor: "top",
