@@ -1,5 +1,7 @@
 """The numbers behind the plots. Their size is bounded, whatever the rows and features."""
 
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.diagnostics import variable_diagnostics
 from pca_tasks.model import Model
+from pca_tasks.report.timeline import timeline
 from pca_tasks.report.wording import RULES
 from pca_tasks.store.run import Run
 
@@ -15,6 +18,7 @@ MOST_NAMED = 30  # features, in a heatmap or a table
 _MOST_DOTS = 2000  # features, in the correlation circle
 _MOST_ARROWS = 15
 _FEWEST_BARS = 30
+_BOX_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
 _ROUNDING = 1e-10  # of the total variance
 
 
@@ -32,6 +36,8 @@ def figures(run: Run) -> dict[str, Any]:
     }
     if facts.kind == "fit":
         data |= {"spectrum": _spectrum(run), **_features(run)}
+    else:
+        data |= {"timeline": timeline(run), "distributions": _distributions(run)}
     return data
 
 
@@ -107,3 +113,19 @@ def _supplementary(run: Run) -> dict[str, Any] | None:
     table = run.table("supplementary").slice(0, MOST_NAMED)
     names, *columns = (column.to_pylist() for column in table.columns[: MOST_COMPONENTS + 1])
     return {"names": names, "correlations": columns}
+
+
+def _distributions(run: Run) -> list[dict[str, Any]]:
+    """Each drifted feature's box and extremes, in training and in the batch, where known."""
+    if not run.has("distributions.parquet"):
+        return []
+    model, features = run.model, []
+    for name, rows in groupby(run.table("distributions").to_pylist(), itemgetter("feature")):
+        at, by_share = model.features.index(name), {row["quantile"]: row for row in rows}
+        feature = {"name": name, "mean": model.mean[at], "std": model.std[at]}
+        for side in ("training", "batch"):
+            box = [by_share[share][side] for share in _BOX_QUANTILES]
+            feature[side] = None if None in box else box
+            feature[f"{side}Extremes"] = by_share[0][side], by_share[1][side]
+        features.append(feature)
+    return features

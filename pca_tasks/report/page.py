@@ -14,7 +14,7 @@ from pca_tasks.store.run import Run
 _HERE = Path(__file__).parent
 _SCRIPTS = (
     *("plotting", "names", "labels", "colors"),
-    *("variance", "rows", "arrows", "heatmaps", "main"),
+    *("variance", "rows", "arrows", "heatmaps", "monitoring", "main"),
 )
 
 _templates = Environment(

@@ -20,11 +20,10 @@ from pca_tasks.storage.documents import read_document, to_json
 from pca_tasks.storage.locations import (
     EXPORT_LEDGER,
     absolute,
-    is_url,
     replacing,
     storage_errors,
-    write_bytes,
 )
+from pca_tasks.storage.stores import store_of
 from pca_tasks.store.run import Run, open_table
 
 _BATCH_BYTES = 8 << 20
@@ -41,7 +40,7 @@ Batches = Iterator[pa.RecordBatch]
 def export_csv(run: Run, folder: str) -> list[str]:
     """Write one file for each table, in place of any earlier export, and return their paths."""
     location = absolute(folder)
-    if is_url(location):
+    if store_of(location).is_remote:
         raise ConfigError(f"Cannot export to {folder}: give a local folder.")
     target, tables = Path(location), _tables(run)
     with storage_errors("write to", location):
@@ -59,7 +58,7 @@ def export_csv(run: Run, folder: str) -> list[str]:
         for name, batches in tables.items():
             _write(target / name, batches)
             ours[name] = _stamp(target / name)
-            write_bytes(ledger, to_json(ours))
+            store_of(ledger).write(ledger, to_json(ours))
         for name in ours.keys() - tables.keys():
             (target / name).unlink()  # it would pass for a table of this run
     return [str(target / name) for name in tables]

@@ -89,6 +89,11 @@ def size(n_bytes: float) -> str:
     return f"{n_bytes:,.1f} TB"
 
 
+def place(value: str | float) -> str:
+    """Where an episode starts or ends: a time's text, or a number with all its digits."""
+    return value if isinstance(value, str) else number(value, 15)
+
+
 def minute(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M %Z}"
 
@@ -102,7 +107,7 @@ def kmo_grade(kmo: float) -> str:
 FILTERS: dict[str, Callable[..., str]] = {
     function.__name__: function
     for function in (
-        *(counted, percent, number, measured, fixed, signed, size, minute, kmo_grade),
+        *(counted, percent, number, measured, fixed, signed, size, place, minute, kmo_grade),
         *(name, prose),
     )
 }

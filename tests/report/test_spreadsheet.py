@@ -31,7 +31,7 @@ def test_long_texts_are_exported_a_few_at_a_time(kind, tmp_path):
 
 
 def test_a_list_is_one_cell_of_json(tmp_path):
-    tags = [["a, b", "می\u200cخواهم"], [], None, ["=1"]]
+    tags = [["a, b", "می\u200cشود"], [], None, ["=1"]]
     run = fit(low_rank(4).assign(tags=tags), tmp_path / "out", k=2, input__keep=["tags"])
     export_csv(run, str(tmp_path))
     cells = pd.read_csv(tmp_path / "scores.csv")["tags"].fillna("null")

@@ -115,3 +115,13 @@ def test_rendering_imports_neither_pandas_nor_plotly(tmp_path):
         "print({'pandas', 'plotly'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "set()\n"
+
+
+def test_names_are_spelled_as_written(tmp_path):
+    names = ["C:\\data", "می\u200cشود"]
+    frame = low_rank(600, 3).set_axis([*names, "x"], axis=1)
+    run = fit(frame.assign(**{f"{name} 2": 1 for name in names}), tmp_path / "fit", k=1)
+    assert f"Left out: '{names[0]} 2', '{names[1]} 2'" in words(run)
+    frame[names] += 1000
+    verdict = words(pca_tasks.score(frame, model=run, output=tmp_path)).partition("Rows scored")[0]
+    assert all(f"'{name}'" in verdict for name in names)

@@ -1,12 +1,15 @@
 // Each plot is drawn when it nears the screen, and again when the controls, width or colours change.
 
-const FIXED = { scree, cumulative, loadings, correlation, supplementary };
+const FIXED = { scree, cumulative, loadings, correlation, supplementary, control, distribution };
 const CONTROLLED = { scores, scores3d, biplot, circle, distances };
 const PLOTS = { ...FIXED, ...CONTROLLED };
 
+// Plots of which a page has many say their kind apart from their id.
+const kindOf = (element) => element.dataset.kind ?? element.id;
+
 async function show(element) {
   watcher.unobserve(element);
-  await PLOTS[element.id](element);
+  await PLOTS[kindOf(element)](element);
   element.dataset.drawn = "true";
 }
 
@@ -17,7 +20,7 @@ const watcher = new IntersectionObserver(
 
 function redraw(plots) {
   for (const element of document.querySelectorAll(".plot")) {
-    if (!(element.id in plots)) continue;
+    if (!(kindOf(element) in plots)) continue;
     delete element.dataset.drawn;
     watcher.observe(element);
   }

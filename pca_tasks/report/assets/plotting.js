@@ -15,6 +15,7 @@ const isPrinting = () => ROOT.classList.contains("printing");
 const range = (count) => Array.from({ length: count }, (_, at) => at);
 const pick = (values, positions) => positions.map((at) => values[at]);
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const whole = (count) => count.toLocaleString("en");
 const hundredths = (value) => value.toFixed(2).replace(/^-(?=0\.00)/, "");
 
 function rounded(value, digits = 4) {
@@ -94,6 +95,7 @@ function draw(element, traces, layout) {
   };
   const reset = { name: "reset", title: "Reset axes", icon: Plotly.Icons.home, click: show };
   return Plotly.newPlot(element, traces, { ...shared, ...layout }, {
+    displayModeBar: !element.classList.contains("strip") && "hover",
     displaylogo: false,
     scrollZoom: false,
     doubleClick: "reset",

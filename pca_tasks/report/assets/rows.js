@@ -3,7 +3,7 @@
 const CHI_SQUARE_95 = 5.9915; // with two degrees of freedom
 const LABEL_ALL_UP_TO = 60;
 const BY_ROW = -1; // in place of a second component
-const CAMERA = { eye: { x: 1.1, y: -1.9, z: 0.75 }, center: { x: 0, y: 0, z: -0.15 } };
+const CAMERA = { eye: { x: 1.17, y: -2.05, z: 0.8 }, center: { x: 0, y: 0, z: -0.15 } };
 
 const chosen = (name) => Number(CONTROLS[name].value);
 const scoresOn = (at) => (at === BY_ROW ? everyRow().map(rowNumber) : POINTS[DATA.components[at]]);

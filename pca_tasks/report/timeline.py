@@ -1,0 +1,47 @@
+"""A scored batch over time: its control charts and episodes."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pca_tasks.store.run import Run
+
+_MOST_SHADED = 200  # episodes
+_MOST_LISTED = 20
+
+
+def timeline(run: Run) -> dict[str, Any] | None:
+    if not run.has("control.parquet"):
+        return None
+    control = run.table("control")
+    place = control["time" if "time" in control.column_names else "row"]
+    return {
+        "title": run.drift["time"] if "time" in control.column_names else None,
+        "isDated": pa.types.is_temporal(place.type),
+        "zone": getattr(place.type, "tz", None),
+        "places": _places(place),
+        **control.select(["row", "n_rows", "t2", "spe", "t2_mean", "spe_mean"]).to_pydict(),
+        "episodes": _episodes(run.table("episodes")) if run.has("episodes.parquet") else [],
+    }
+
+
+def _episodes(table: pa.Table) -> list[dict[str, Any]]:
+    """The longest, in order. Each has its number among all, and the very longest are listed."""
+    longest = np.argsort(-np.array(table["n_rows"].to_pylist()), kind="stable")[:_MOST_SHADED]
+    episodes = []
+    for at in sorted(longest.tolist()):
+        row = table.slice(at, 1)
+        ends = {end: _places(row[end])[0] for end in ("start", "end")}
+        rest = row.drop_columns(list(ends)).to_pylist()[0]
+        episodes.append({"number": at + 1, "listed": at in longest[:_MOST_LISTED], **ends, **rest})
+    return episodes
+
+
+def _places(column: pa.ChunkedArray) -> list[Any]:
+    """Numbers as they are, and times as text that both people and Plotly read."""
+    if pa.types.is_timestamp(column.type):  # Plotly has no zones, and Python no nanoseconds
+        column = pc.local_timestamp(column).cast(pa.timestamp("us"), safe=False)
+    cells: list[Any] = column.to_pylist()
+    return [cell and str(cell) for cell in cells] if pa.types.is_temporal(column.type) else cells
