@@ -10,6 +10,8 @@ import pytest
 
 # (method, path and query) of each request since the current test's bucket was made.
 requests = []
+# The status with which to fail each request whose path or query holds the key.
+failures = {}
 
 
 @cache
@@ -21,6 +23,10 @@ def _start_server():
 
     def counting(environ, start_response):
         requests.append((environ["REQUEST_METHOD"], environ["RAW_URI"]))
+        for text, status in list(failures.items()):
+            if text in environ["RAW_URI"]:
+                start_response(f"{status} Failed", [("Content-Length", "0")])
+                return []
         return moto(environ, start_response)
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
@@ -37,6 +43,7 @@ def _start_server():
         AWS_CONFIG_FILE=os.devnull,
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
         AWS_EC2_METADATA_DISABLED="true",
+        AWS_MAX_ATTEMPTS="1",
         no_proxy="127.0.0.1",
     )
 
@@ -50,4 +57,5 @@ def s3():
     bucket = f"bucket-{uuid.uuid4().hex[:12]}"
     fsspec.filesystem("s3").mkdir(bucket)
     requests.clear()
+    failures.clear()
     return f"s3://{bucket}"

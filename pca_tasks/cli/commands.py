@@ -86,19 +86,49 @@ def check(config: str, /, *, assignments: Assignments = (), as_of: str | None = 
 
 
 @app.command(sort_key=4)
-def show(run: str, /, *, json: bool = False) -> None:
+def show(run: str, /, *, json: bool = False, open: bool = False) -> None:
     """Summarize a run.
 
     Args:
         run: A run, or an output folder for its latest run.
         json: Print only the manifest, with the run's path.
+        open: Also open its report in a browser.
     """
-    from pca_tasks.store.run import load_run
+    from pca_tasks.cli.viewing import open_report, run_to_show
 
-    _print_run(load_run(run), json)
+    shown = run_to_show(run)
+    _print_run(shown, json)
+    if open:
+        open_report(shown)
 
 
 @app.command(sort_key=5)
+def history(
+    output: str, /, *, json: bool = False, html: str | None = None, groups: bool = False
+) -> None:
+    """List a job's runs over time, one for each as_of.
+
+    Args:
+        output: An output folder or URL.
+        json: Print a list of objects in place of the table.
+        html: Also draw the trends on a page, in this file.
+        groups: Print a row for each group at each as_of.
+    """
+    from pca_tasks.cli.text import describe_history
+    from pca_tasks.cli.viewing import write_history_page
+    from pca_tasks.storage.documents import to_json
+    from pca_tasks.store.history import history_rows
+
+    rows = history_rows(output, groups=groups)
+    if html:
+        write_history_page(output, html)
+    if json:
+        sys.stdout.buffer.write(to_json(rows))
+    else:
+        print(describe_history(rows))
+
+
+@app.command(sort_key=6)
 def serve(*configs: str, port: int = 4200) -> None:
     """Make a Prefect deployment of each config, and run them on schedule or on request.
 
@@ -111,7 +141,7 @@ def serve(*configs: str, port: int = 4200) -> None:
     serve_configs(configs, port)
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=7)
 def export(
     run: str,
     /,

@@ -1,14 +1,18 @@
-"""Runs and plans as plain text."""
+"""Runs, histories and plans as plain text."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
+from typing import Any
 
 from pca_tasks.compute.budget import Budget
 from pca_tasks.config import JobConfig
 from pca_tasks.config.jobs import Job
-from pca_tasks.errors import listing, redact
+from pca_tasks.errors import counted, listing, redact
 from pca_tasks.sources.dataset import Dataset
+from pca_tasks.store.history import Row
+from pca_tasks.store.lookup import minute
+from pca_tasks.store.manifest import GroupCounts
 from pca_tasks.store.run import Run
 
 _MOST_LINES = 10
@@ -19,7 +23,7 @@ Lines = list[tuple[str, str]]
 def describe_run(run: Run) -> str:
     facts = run.facts
     rows, shares = facts.rows, facts.explained_variance_ratio
-    lines = [("Job", f"{facts.job} ({facts.kind}), as of {_minute(facts.as_of.isoformat())}")]
+    lines = [("Job", f"{facts.job} ({facts.kind}), as of {minute(facts.as_of)}")]
     if facts.files.read or facts.files.reused:
         lines.append(("Files", f"{facts.files.read:,} read, {facts.files.reused:,} reused"))
     counts = [f"{rows.used:,} of {rows.read:,} {'used' if facts.kind == 'fit' else 'scored'}"]
@@ -27,7 +31,9 @@ def describe_run(run: Run) -> str:
     counts += [f"{rows.trimmed:,} trimmed"] if rows.trimmed else []
     lines.append(("Rows", ", ".join(counts)))
     lines += _columns(facts.features, facts.left_out, facts.notes)
-    if facts.kind == "fit":
+    if facts.groups:
+        lines.append(("Groups", _groups(facts.groups, facts.kind)))
+    if facts.kind == "fit" and shares:
         lines.append(
             ("Components", f"{len(shares):,}, explaining {sum(shares):.1%} of the variance")
         )
@@ -42,6 +48,8 @@ def describe_run(run: Run) -> str:
     if rates := facts.alarm_rates:
         flagged = f"T2 {rates.t2:.1%}, SPE {rates.spe:.1%}"
         lines.append(("Alarms", f"{flagged}; {rates.expected:.1%} expected of each"))
+    if facts.episodes is not None:
+        lines += _episodes(facts.episodes, run)
     lines += [("Warning", warning) for warning in facts.warnings]
     lines.append(("Results", redact(run.location)))
     if run.has("report.html"):
@@ -49,11 +57,21 @@ def describe_run(run: Run) -> str:
     return _aligned(lines)
 
 
+def describe_history(rows: list[Row]) -> str:
+    from pca_tasks.report.history import table
+
+    if not rows:
+        return "No run has finished yet."
+    headers, cells = table(rows)
+    widths = [max(map(len, column)) for column in zip(headers, *cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in (headers, *cells))
+
+
 def describe_plan(job: Job[JobConfig], dataset: Dataset, budget: Budget) -> str:
     files, roles = dataset.files, dataset.roles
     formats = Counter(source.table.format for source in dataset.inputs)
     lines = [
-        ("Job", f"{job.name} ({job.kind}), as of {_minute(job.as_of.isoformat())}"),
+        ("Job", f"{job.name} ({job.kind}), as of {minute(job.as_of)}"),
         ("Files", f"{len(files):,}, {sum(file.size for file in files) / 2**20:,.1f} MiB"),
         *_shortened(("", str(file)) for file in files),
         *_shortened(
@@ -72,6 +90,31 @@ def describe_plan(job: Job[JobConfig], dataset: Dataset, budget: Budget) -> str:
     return _aligned([*lines, ("Output", redact(job.output))])
 
 
+def _groups(groups: GroupCounts, kind: str) -> str:
+    others = {
+        "skipped": groups.skipped,
+        "not in the model": groups.unknown,
+        "with no rows": groups.absent,
+    }
+    counts = [f"{groups.fitted:,} {'fitted' if kind == 'fit' else 'scored'}"]
+    counts += [f"{count:,} {what}" for what, count in others.items() if count]
+    return f"By {listing(groups.by)}: {', '.join(counts)}"
+
+
+def _episodes(count: int, run: Run) -> Lines:
+    longest = run.drift.get("episodes", []) if count and run.has("drift.json") else []
+    heading = f"{count:,}" + (", of which the longest are" if 0 < len(longest) < count else "")
+    return [("Episodes", heading if count else "None")] + [
+        ("", f"{_span(it)}, {counted(it['n_rows'], 'row')}: {listing(it['features'])}")
+        for it in longest
+    ]
+
+
+def _span(episode: Mapping[str, Any]) -> str:
+    start, end = episode["start"], episode["end"]
+    return f"{start} to {end}" if isinstance(start, str) else f"Rows {start:,} to {end:,}"
+
+
 def _columns(features: Iterable[str], left_out: Mapping[str, str], notes: Iterable[str]) -> Lines:
     features, by_reason = list(features), defaultdict(list)
     for name, reason in left_out.items():
@@ -87,10 +130,6 @@ def _shortened(lines: Iterable[tuple[str, str]]) -> Lines:
     every = list(lines)
     rest = len(every) - _MOST_LINES
     return every[:_MOST_LINES] + ([("", f"and {rest:,} more")] if rest > 0 else [])
-
-
-def _minute(moment: str) -> str:
-    return f"{moment[:10]} {moment[11:16]} {moment[-6:].replace('+00:00', 'UTC')}"
 
 
 def _aligned(lines: Lines) -> str:

@@ -6,16 +6,19 @@ import pty
 import shutil
 import subprocess
 import sys
+from urllib.request import urlopen
 
 import pytest
 
 import pca_tasks
-from tests.support import ROOT, command, low_rank, reference
+from pca_tasks.cli.commands import show
+from tests.support import ROOT, command, fit, low_rank, reference
 
 
 def imported_by(*arguments, cwd=None):
-    lines = command(*arguments, cwd=cwd, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    return {line.rpartition("|")[2].strip() for line in lines.splitlines()}
+    result = command(*arguments, cwd=cwd, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert result.returncode == 0
+    return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
 
 @pytest.mark.parametrize("flag", ["--help", "--version"])
@@ -38,13 +41,15 @@ def test_a_data_file_needs_no_config(tmp_path):
     run = pca_tasks.load_run(tmp_path / "pca-output/iris")
     for fact in ("150 of 150 used", "'Species': text", "95.8% of the variance", str(run.path)):
         assert fact in result.stdout
-    assert command("show", "pca-output/iris", cwd=tmp_path).stdout == result.stdout
+    shown = command("show", "pca-output/iris", cwd=tmp_path)
+    assert (shown.returncode, shown.stdout) == (0, result.stdout)
     assert "\x1b" not in result.stderr
 
 
 def test_json_prints_only_the_manifest(tmp_path):
     options = ["--set", "standardize.scale=false", "--set", "input.exclude=[Rape]", "--json"]
     result = command("fit", reference("usarrests")[0], "-o", "out", *options, cwd=tmp_path)
+    assert result.returncode == 0
     run = pca_tasks.load_run(tmp_path / "out")
     assert json.loads(result.stdout) == run.manifest | {"path": str(run.path)}
     assert not run.model.scaled
@@ -101,9 +106,25 @@ def test_the_drift_gate_exits_with_status_3(tmp_path):
 def test_check_describes_the_job_and_writes_nothing(tmp_path):
     (tmp_path / "a.csv").write_text("id;a;b;note\n1;1,5;2;x\n2;2,5;1;y\n3;0,5;7;z\n")
     result = command("check", "a.csv", cwd=tmp_path)
+    assert result.returncode == 0
     for fact in ("semicolons", "decimal comma", "2: 'a', 'b'", "'note': text", "about 3", "MiB"):
         assert fact in result.stdout
     assert os.listdir(tmp_path) == ["a.csv"]
+
+
+@pytest.mark.parametrize("has_report", [True, False])
+@pytest.mark.parametrize("store", ["local", "memory"])
+def test_show_opens_the_report(store, has_report, tmp_path, monkeypatch):
+    output, opened = str(tmp_path / "a b#c") if store == "local" else f"memory:/{tmp_path}", []
+    run = fit(low_rank(), output, report__enabled=has_report)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("webbrowser.open", lambda address: not opened.append(address))
+    show(output, open=True)
+    with urlopen(opened[0]) as page:
+        assert run.id.encode() in page.read()
+    monkeypatch.setattr("webbrowser.open", lambda address: False)
+    with pytest.raises(pca_tasks.PcaError, match=r"No browser .*\.html"):
+        show(output, open=True)
 
 
 def test_every_example_config_runs(tmp_path):

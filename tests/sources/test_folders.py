@@ -1,7 +1,9 @@
 import os
+import re
 import subprocess
 import sys
 
+import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -90,15 +92,34 @@ def test_an_output_folder_inside_the_input_is_not_read(tmp_path, output, pattern
 @pytest.mark.parametrize(
     ("log", "name"),
     [
-        ("_delta_log/0.json", "Delta"),
-        ("metadata/v1.metadata.json", "Iceberg"),
-        (".hoodie/a", "Hudi"),
+        ("_delta_log/0.json", "a Delta table.*input.filters"),
+        ("metadata/v1.metadata.json", "an Iceberg table.*Arrow stream"),
+        (".hoodie/a", "a Hudi table.*Arrow stream"),
+        ("_spark_metadata/0", "Spark stream"),
+        ("data/day=1/_committed_1", "Spark's _committed_"),
     ],
 )
-def test_table_formats_that_keep_deleted_rows_are_refused(tmp_path, log, name):
-    write(tmp_path / "t.parquet", {"x": [1]})
-    write(tmp_path / log, {"x": [1]})
-    assert name in refusal(tmp_path)
+@pytest.mark.parametrize("store", ["local", "s3"])
+def test_no_path_reads_the_files_of_a_table_that_keeps_a_log(tmp_path, request, store, log, name):
+    top = str(tmp_path) if store == "local" else request.getfixturevalue("s3")
+    for path in ("lake/t/data/day=1/a.parquet", f"lake/t/{log}", "lake/other/a.parquet"):
+        with fsspec.open(f"{top}/{path}", "wb") as file:
+            file.write(pd.DataFrame({"x": [1]}).to_parquet())
+    paths = ["lake", "lake/t/data", "lake/t/data/day=1", "lake/*/*/*/*.parquet", "**/a.parquet"]
+    if store == "local":
+        (tmp_path / "link").symlink_to("lake/t/data/day=1")
+        paths.append("link")
+    for path in paths:
+        assert re.search(name, refusal(f"{top}/{path}")), path
+    named = f"{top}/lake/t/data/day=1/a.parquet"
+    assert len(read(named)) == 1 if "Spark" in name else re.search(name, refusal(named))
+    assert len(read(f"{top}/lake/other")) == 1
+
+
+def test_a_folder_that_is_merely_called_metadata_is_no_table_log(tmp_path):
+    write(tmp_path / "data/t.parquet", {"x": [1]})
+    write(tmp_path / "metadata/sensors.metadata.json", {"x": [1]})
+    assert len(read(tmp_path / "data")) == 1
 
 
 def test_partition_keys_stay_as_written(tmp_path):

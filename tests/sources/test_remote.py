@@ -1,4 +1,6 @@
 import gzip
+import re
+import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -6,6 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import fsspec
 import numpy as np
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
@@ -110,3 +113,19 @@ def test_other_file_systems(tmp_path):
     assert_frame_equal(read(f"zip://*.csv::{tmp_path}/t.zip"), frame)
     with pytest.raises(ConfigError, match="Protocol not known"):
         read("nonsense://data")
+
+
+def test_folders_and_globs_in_a_container_at_an_account(tmp_path, monkeypatch):
+    class Azure(MemoryFileSystem):
+        """As in adlfs, a path holds the container and not the account."""
+
+        @classmethod
+        def _strip_protocol(cls, path):
+            return super()._strip_protocol(re.sub(r"^abfs://(.*)@[^/]*", r"/\1", path))
+
+    monkeypatch.setitem(sys.modules["fsspec.registry"]._registry, "abfs", Azure)
+    frame, top = low_rank(), f"abfs://{tmp_path.name}@account.dfs.core.windows.net"
+    put(f"{top}/d/a=1/t.parquet", frame.to_parquet())
+    for path in ("d", "d/*/*.parquet"):
+        assert_frame_equal(read(f"{top}/{path}"), frame)
+        assert list(map(str, plan(f"{top}/{path}").files)) == [f"{top}/d/a=1/t.parquet"]

@@ -1,8 +1,11 @@
 """Whatever happens to a run, `latest` is a whole one."""
 
+import errno
 import itertools
 import json
+import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +16,7 @@ from pathlib import Path
 import fsspec
 import pytest
 
-from pca_tasks import ConfigError, InputError, load_run, stages
+from pca_tasks import ConfigError, InputError, PcaError, load_run, stages
 from pca_tasks.config import FitConfig
 from pca_tasks.config.jobs import load_job
 from pca_tasks.store.output import Output
@@ -80,6 +83,68 @@ def test_pruning_spares_latest_and_runs_in_progress(output):
         expected = [run.manifest["run"] for run in (newest, runs[-1])]
         assert run_ids(output) == sorted([*expected, unfinished.id])
     assert run_ids(output) == expected
+
+
+def test_backfills_do_not_prune_newer_runs(output):
+    days = [f"2026-{month}-0{day}" for month in (12, "06") for day in (1, 2, 3)]
+    runs = [fit(TABLE, output, as_of=day, output__keep_runs=3) for day in days]
+    assert run_ids(output) == [run.id for run in (*runs[:3], runs[-1])]
+
+
+def test_a_backfill_says_which_run_is_the_latest(tmp_path):
+    newest = fit(TABLE, tmp_path, as_of="2026-03-02")
+    backfill = fit(TABLE, tmp_path, as_of="2026-03-01", decompose__align=False)
+    assert backfill.manifest == load_run(backfill.path).manifest
+    (warning,) = backfill.facts.warnings
+    assert f"The latest is {newest.id}, as of 2026-03-02" in warning
+    assert not newest.facts.warnings
+
+
+def test_a_stored_run_from_the_future_does_not_hold_latest(tmp_path):
+    newest = fit(TABLE, tmp_path, as_of="2026-03-02")
+    mistyped = fit(TABLE, tmp_path)
+    stored = mistyped.manifest | {"as_of": "2072-03-03T00:00:00+00:00"}
+    (mistyped.path / "manifest.json").write_text(json.dumps(stored))
+    shutil.rmtree(tmp_path / "history")
+    fit(TABLE, tmp_path, as_of="2026-03-01")
+    assert load_run(tmp_path).id == (tmp_path / "latest").resolve().name == newest.id
+    after = fit(TABLE, tmp_path, as_of="2026-03-04", output__keep_runs=2)
+    assert load_run(tmp_path).id == after.id
+    assert run_ids(tmp_path) == [newest.id, after.id]
+
+
+def test_a_backfill_does_not_take_over_a_damaged_pointer(tmp_path):
+    newest = fit(TABLE, tmp_path, as_of="2026-03-02")
+    (tmp_path / "latest.json").write_text("{")
+    fit(TABLE, tmp_path, as_of="2026-03-01")
+    assert load_run(tmp_path).id == newest.id
+
+
+def test_a_run_is_on_the_disk_before_it_is_the_latest(tmp_path, monkeypatch):
+    synced, fsync, pointer = [], os.fsync, tmp_path / "latest.json"
+
+    def recorded(descriptor):
+        status = os.fstat(descriptor)
+        synced.append((status.st_ino, status.st_size, pointer.exists()))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", recorded)
+    run = fit(TABLE, tmp_path)
+    for path in (*run.path.rglob("*"), run.path, run.path.parent, pointer):
+        assert (path.stat().st_ino, path.stat().st_size, False) in synced, path
+    assert (tmp_path.stat().st_ino, tmp_path.stat().st_size, True) in synced
+
+
+def test_a_run_that_cannot_be_synced_is_not_published(tmp_path, monkeypatch):
+    good = fit(TABLE, tmp_path)
+
+    def fail(_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(PcaError, match="Cannot write"):
+        fit(TABLE, tmp_path, output__keep_runs=1)
+    assert run_ids(tmp_path) == [load_run(tmp_path).id] == [good.id]
 
 
 def test_pruning_deletes_only_what_runs_wrote(tmp_path):
