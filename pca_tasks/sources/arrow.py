@@ -50,14 +50,26 @@ def to_integers(times: pa.Array) -> Ints:
 
 def to_matrix(batch: pa.RecordBatch) -> Floats:
     """Integer and float columns as a column-major float64 matrix, with NaN for null."""
-    if not batch.num_rows or not batch.num_columns:
-        return np.empty(batch.shape)
-    tensor = batch.to_tensor(null_to_nan=True, row_major=False)
-    return np.asarray(tensor.to_numpy(), dtype=np.float64)
+    return _tensor(batch).astype(np.float64, copy=False)
 
 
 def to_column(array: pa.Array) -> Floats:
     """Floats as a matrix of one column. It is read-only where Arrow's own memory will do."""
+    return _column(array).astype(np.float64, copy=False)
+
+
+def to_stored_floats(batch: pa.RecordBatch) -> NDArray[Any]:
+    """Columns of one float type as a matrix of that type, which may be read-only."""
+    return _column(batch.column(0)) if batch.num_columns == 1 else _tensor(batch)
+
+
+def _tensor(batch: pa.RecordBatch) -> NDArray[Any]:
+    if not batch.num_rows or not batch.num_columns:
+        return np.empty(batch.shape)
+    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
+
+
+def _column(array: pa.Array) -> NDArray[Any]:
     if array.null_count == len(array):
         return np.full((len(array), 1), np.nan)
     size, data = array.type.byte_width, memoryview(array.buffers()[1]).toreadonly()
@@ -67,7 +79,7 @@ def to_column(array: pa.Array) -> Floats:
         bits = np.frombuffer(array.buffers()[0], np.uint8)[skipped:]
         is_valid = np.unpackbits(bits, count=start + len(array), bitorder="little")[start:]
         cells = np.where(is_valid.view(bool), cells, np.nan)
-    return cells[:, None].astype(np.float64, copy=False)
+    return cells[:, None]
 
 
 def to_pandas(table: pa.Table, is_part: bool = False) -> Any:

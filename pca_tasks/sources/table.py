@@ -91,6 +91,11 @@ def locator(label: object, start: int) -> Callable[[int], str]:
     return lambda row: f"{label}, row {start + row + 1}"
 
 
+def rows_in(n_bytes: int, size: int, n_rows: int) -> int:
+    """How many rows fill `n_bytes`, if `n_rows` of them have this `size`."""
+    return max(n_bytes * n_rows // max(size, 1), 1)
+
+
 def block_rows(width: int) -> int:
     """Rows to work on at once: near the cache's size, yet enough to keep BLAS at full speed."""
     width = max(width, 8)

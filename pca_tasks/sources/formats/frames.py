@@ -1,7 +1,7 @@
 """Data frames as tables: those of pandas and Dask here, and all others through Arrow."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Number
@@ -11,12 +11,25 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.errors import InputError, listing
+from pca_tasks.sources.arrow import from_numpy
 from pca_tasks.sources.formats import streams
-from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, to_numbers
-from pca_tasks.sources.table import Batch, Column, Kind, Request, Table, block_rows, locator
+from pca_tasks.sources.formats.typed import PEEK_ROWS, decoded, describe, to_numbers
+from pca_tasks.sources.table import (
+    BATCH_BYTES,
+    CATEGORY_BYTES,
+    Batch,
+    Column,
+    Kind,
+    Request,
+    Table,
+    block_rows,
+    locator,
+    rows_in,
+)
 
 PIECE_BYTES = 16 << 20
 LABEL = "the data frame"
+_MOST_CATEGORIES = CATEGORY_BYTES // 16
 
 Frame = Any  # a pandas or Dask DataFrame, or anything that Arrow reads as a table
 
@@ -59,8 +72,19 @@ class PandasPiece:
     size: int
 
     def read(self, request: Request) -> Iterator[Batch]:
-        frame, at = self.frame, list(request.numbers)
-        locate = locator(self.label, self.first_row)
+        # Objects are copied into Arrow, so long text goes a few rows at a time.
+        texts = [at for at in request.verbatim if not pa.types.is_primitive(self.columns[at].type)]
+        step = n_rows = max(len(self.frame), 1)
+        if texts and n_rows > PEEK_ROWS:
+            sample = self.frame.iloc[:: n_rows // 64]
+            size = sum(decoded(_to_arrow(_series(sample, at))).nbytes for at in texts)
+            step = rows_in(BATCH_BYTES, size, len(sample))
+        for start in range(0, n_rows, step):
+            frame = self.frame if step >= n_rows else self.frame.iloc[start : start + step]
+            yield self._batch(frame, request, locator(self.label, self.first_row + start))
+
+    def _batch(self, frame: Frame, request: Request, locate: Callable[[int], str]) -> Batch:
+        at = list(request.numbers)
         dtypes = list(frame.dtypes)
         if all(i < len(dtypes) and dtypes[i].kind in "fiu" for i in at):
             # A slice is a view, where a list of positions would copy.
@@ -69,15 +93,12 @@ class PandasPiece:
             plain = all(isinstance(dtypes[i], np.dtype) for i in at)
             numbers = chosen.to_numpy(np.float64, **({} if plain else {"na_value": np.nan}))
         else:
-            batch = pa.RecordBatch.from_arrays(list(map(self._array, at)), list(map(str, at)))
+            batch = pa.RecordBatch.from_arrays(_arrays(frame, at), list(map(str, at)))
             numbers = to_numbers(batch, [self.columns[i] for i in at], locate, request.missing)
-        yield Batch(numbers, list(map(self._array, request.verbatim)), locate)
+        return Batch(numbers, _arrays(frame, request.verbatim), locate)
 
     def head(self, at: int) -> pa.Array:
         return _to_arrow(_series(self.frame.iloc[:PEEK_ROWS], at))
-
-    def _array(self, at: int) -> pa.Array:
-        return _to_arrow(_series(self.frame, at))
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +206,10 @@ def _series(frame: Frame, at: int) -> Any:
     return frame.index.get_level_values(at - frame.shape[1]).to_series()
 
 
+def _arrays(frame: Frame, positions: Sequence[int]) -> list[pa.Array]:
+    return [_to_arrow(_series(frame, at)) for at in positions]
+
+
 def _to_arrow(series: Any) -> pa.Array:
     series = series.sparse.to_dense() if hasattr(series, "sparse") else series
     if series.dtype == np.longdouble:  # Arrow has no such type
@@ -192,6 +217,10 @@ def _to_arrow(series: Any) -> pa.Array:
     if hasattr(series, "cat") and series.cat.categories.inferred_type in ("interval", "period"):
         # Parquet cannot hold categories of pandas' own types, such as the bins of `cut`.
         series = series.cat.rename_categories(str)
+    if hasattr(series, "cat") and len(categories := series.cat.categories) > _MOST_CATEGORIES:
+        codes = series.cat.codes.to_numpy()
+        values = _to_arrow(categories.take(codes).to_series())
+        return values.take(from_numpy(np.arange(len(codes)), codes >= 0))
     try:
         array = pa.array(series, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):

@@ -1,6 +1,7 @@
 """The index that pandas describes in an Arrow schema."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,10 +11,10 @@ import pyarrow as pa
 from pca_tasks.sources.arrow import from_numpy
 
 
-def pandas_index(schema: pa.Schema) -> list[Any]:
+def pandas_index(metadata: Mapping[bytes, bytes] | None) -> list[Any]:
     """The index that pandas stored: column names, or the description of a range."""
     # The entry comes first, and the rest describes every column at length.
-    text = (schema.metadata or {}).get(b"pandas", b"").decode(errors="replace")
+    text = (metadata or {}).get(b"pandas", b"").decode(errors="replace")
     with suppress(ValueError, TypeError):
         rest = text.partition('"index_columns":')[2]
         return list(json.JSONDecoder().raw_decode(rest.lstrip())[0])

@@ -25,6 +25,7 @@ from pca_tasks.sources.table import (
     Table,
     block_rows,
     locator,
+    rows_in,
 )
 
 PIECE_BYTES = 16 << 20
@@ -51,7 +52,7 @@ def inspect(data: Any, label: str) -> Table:
     else:
         schema, runs = _spilled(data)
     starts = list(accumulate(map(len, runs), initial=0))
-    index = pandas_index(schema)
+    index = pandas_index(schema.metadata)
     columns = [
         describe(field.name, field.type, partial(_peek, runs, schema, at), field.name in index)
         for at, field in enumerate(schema)
@@ -106,9 +107,7 @@ class _ArrowPiece:
         table, n_numbers = self._table([*request.numbers, *request.verbatim]), len(columns)
         verbatim = table.select(range(n_numbers, table.num_columns))
         rows = block_rows(sum(column.width or 1 for column in columns))
-        for batch in table.to_batches(
-            min(rows, _rows_in(BATCH_BYTES, verbatim.nbytes, len(table)))
-        ):
+        for batch in table.to_batches(min(rows, rows_in(BATCH_BYTES, verbatim.nbytes, len(table)))):
             locate = locator(self.label, start)
             numbers = to_numbers(batch.select(range(n_numbers)), columns, locate, request.missing)
             arrays = zip(batch.columns[n_numbers:], request.verbatim, strict=True)
@@ -133,7 +132,7 @@ def _in_memory(data: Any) -> tuple[pa.Schema, list[_Run]]:
     # Polars copies a frame of several chunks to export it, so it exports a slice at a time.
     schema = _schema_of(_opened(data.slice(0, 1)).read_all())
     size = data.estimated_size() if _is_polars(data) else data.nbytes
-    step = _rows_in(PIECE_BYTES, size, len(data))
+    step = rows_in(PIECE_BYTES, size, len(data))
     return schema, [data.slice(start, step) for start in range(0, len(data), step)]
 
 
@@ -173,7 +172,7 @@ def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
     pending, size = [], 0
     for table in tables:
         n_bytes = table.nbytes
-        step = _rows_in(PIECE_BYTES, n_bytes, len(table))
+        step = rows_in(PIECE_BYTES, n_bytes, len(table))
         for start in range(0, len(table), step):
             pending.append(table.slice(start, step))
             # Each array has a cost of its own, which counts where batches are of a few rows.
@@ -269,8 +268,3 @@ def _peek(runs: Sequence[_Run], schema: pa.Schema, at: int) -> pa.Array:
         if has_elements(head := _as_table(run).column(at).drop_null()[:PEEK_ROWS].combine_chunks()):
             return head
     return pa.nulls(0, schema.types[at])
-
-
-def _rows_in(n_bytes: int, size: int, n_rows: int) -> int:
-    """How many rows fill `n_bytes`, if `n_rows` of them have this `size`."""
-    return max(n_bytes * n_rows // max(size, 1), 1)

@@ -3,7 +3,8 @@
 import json
 import re
 import uuid
-from functools import partial
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from itertools import accumulate
 
 import numpy as np
@@ -13,20 +14,12 @@ import pyarrow.parquet as pq
 from pca_tasks.core.batching import pack
 from pca_tasks.sources.arrow import from_numpy
 from pca_tasks.sources.file import File
-from pca_tasks.sources.formats.parquet.row_groups import (
-    DECODER_BYTES,
-    PIECE_BYTES,
-    SHORT_ROWS,
-    STREAMED_COLUMNS,
-    ColumnLayout,
-    ParquetFile,
-    RowGroups,
-    footer_of,
-    unreadable,
-)
+from pca_tasks.sources.formats.parquet.footer import ParquetFile, chunk_size, footer_of, unreadable
+from pca_tasks.sources.formats.parquet.layout import ColumnLayout, first_leaves
+from pca_tasks.sources.formats.parquet.row_groups import PIECE_BYTES, SHORT_ROWS, RowGroups
 from pca_tasks.sources.formats.stored_index import pandas_index, range_index
 from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, has_elements
-from pca_tasks.sources.table import Column, Kind, Table
+from pca_tasks.sources.table import Column, Kind, Request, Table
 from pca_tasks.sources.times import is_dated
 from pca_tasks.storage.locations import storage_errors
 
@@ -50,39 +43,41 @@ class ParquetInspector:
     """Inspects files, describing each distinct schema only once."""
 
     def __init__(self) -> None:
+        self._reading = uuid.uuid4().int
         self._last: tuple[pa.Schema, set[str], ColumnLayout] | None = None
 
     def __call__(self, file: File) -> Table:
-        source = ParquetFile(file, uuid.uuid4().hex)
+        source = ParquetFile(file, self._reading)
         with source.reader() as reader:
-            metadata, schema = reader.metadata, reader.schema_arrow
-            stored = pandas_index(schema)
+            footer, schema = reader.metadata, reader.schema_arrow
+            stored = pandas_index(footer.metadata)
             layout = self._layout(reader, schema, {n for n in stored if isinstance(n, str)})
-            index = range_index(stored, schema, metadata.num_rows)
+            index = range_index(stored, schema, footer.num_rows)
+        unbounded = () if source.is_tiny else layout.unbounded
+        chunks = {at: chunk_size(footer, layout.leaves([at])) for at in unbounded}
         if index:
-            column = Column(index[0].strip(), Kind.NUMBER, pa.int64(), is_index=True)
-            layout = ColumnLayout((*layout.columns, column), layout.first_leaf)
-        counts = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
-        if sum(counts) != metadata.num_rows or min(counts, default=0) < 0:
+            layout = _with_index(layout, index[0].strip())
+        counts = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+        if sum(counts) != footer.num_rows or min(counts, default=0) < 0:
             raise unreadable(file, "its footer contradicts itself")
         starts = list(accumulate(counts, initial=0))
-        row_bytes = layout.row_bytes
+        text = (chunk.per_row for at, chunk in chunks.items() if not layout.columns[at].width)
+        row_bytes = layout.row_bytes + sum(text)
         filled = [group for group, count in enumerate(counts) if count]
-        rows = index[1] if index else range(starts[-1])
-        pieces = tuple(
-            RowGroups(
-                source, layout, run, starts[run[0]], rows[starts[run[0]] : starts[run[-1] + 1]]
+        values, pieces = index[1] if index else range(starts[-1]), []
+        for run in pack(filled, lambda group: counts[group] * row_bytes, PIECE_BYTES):
+            start, rows = starts[run[0]], values[starts[run[0]] : starts[run[-1] + 1]]
+            pieces.append(
+                RowGroups(source, layout, run, start, rows, len(rows) * row_bytes, chunks)
             )
-            for run in pack(filled, lambda group: counts[group] * row_bytes, PIECE_BYTES)
-        )
-        tallest = max(counts, default=0)
+        numbers = Request(tuple(at for at, c in enumerate(layout.columns) if c.kind is Kind.NUMBER))
         return Table(
             layout.columns,
-            pieces,
+            tuple(pieces),
             starts[-1],
             "Parquet",
-            slow=file.is_remote or tallest < SHORT_ROWS,
-            decoder_memory=min(2 * tallest * row_bytes, STREAMED_COLUMNS * DECODER_BYTES),
+            slow=file.is_remote or max(counts, default=0) < SHORT_ROWS,
+            decoder_memory=0 if source.is_tiny else _memory(pieces, numbers),
             bounds=partial(_bounds, source, layout),
             head=pieces[0].head if pieces else None,
         )
@@ -94,7 +89,7 @@ class ParquetInspector:
         if last and schema.equals(last[0]) and index_names == last[1]:
             return last[2]
         types, peeked = schema.types, []
-        first_leaf = tuple(accumulate(map(_count_leaves, types), initial=0))
+        first_leaf = first_leaves(types)
 
         def peek(at: int) -> pa.Array:
             peeked.append(at)
@@ -113,9 +108,14 @@ class ParquetInspector:
         return layout
 
 
-def _count_leaves(arrow_type: pa.DataType) -> int:
-    arrow_type = getattr(arrow_type, "storage_type", arrow_type)
-    return sum(_count_leaves(arrow_type.field(i).type) for i in range(arrow_type.num_fields)) or 1
+@lru_cache(maxsize=1)
+def _with_index(layout: ColumnLayout, name: str) -> ColumnLayout:
+    index = Column(name, Kind.NUMBER, pa.int64(), is_index=True)
+    return ColumnLayout((*layout.columns, index), layout.first_leaf)
+
+
+def _memory(pieces: Sequence[RowGroups], request: Request) -> int:
+    return max((piece.memory(request) for piece in pieces), default=0)
 
 
 def _bounds(source: ParquetFile, layout: ColumnLayout, at: int) -> pa.Array | None:

@@ -1,102 +1,43 @@
 """Reading a Parquet file's row groups, in memory that does not follow their size."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from pca_tasks.core.arrays import Floats
-from pca_tasks.errors import InputError
-from pca_tasks.sources.file import File
+from pca_tasks.sources.arrow import to_stored_floats
+from pca_tasks.sources.buffers import borrowed
+from pca_tasks.sources.formats.parquet.footer import ChunkSize, ParquetFile, unreadable
+from pca_tasks.sources.formats.parquet.layout import ColumnLayout, Selection, select
 from pca_tasks.sources.formats.stored_index import from_range
 from pca_tasks.sources.formats.typed import PEEK_ROWS, to_numbers
-from pca_tasks.sources.table import Batch, Column, Request, block_rows
+from pca_tasks.sources.scratch import scratch_errors
+from pca_tasks.sources.table import BATCH_BYTES, Batch, Request, block_rows, locator, rows_in
 from pca_tasks.storage.locations import storage_errors
 
 PIECE_BYTES = 32 << 20
-# Decoding a column at a time stays in the cache, but holds the whole row group: up to this size.
 HELD_BYTES = 256 << 20
-# Larger groups stream, each column holding a dictionary and two pages. Wider ones go by the disk.
-STREAMED_COLUMNS = 128
-DECODER_BYTES = 3 << 20
 # Shorter column chunks cost more to set up, or to hand to a thread, than to decode.
 SHORT_ROWS = 8192
-_TINY_BYTES = 256 << 10
+_STREAMED_COLUMNS = 128
+_DECODER_BYTES = 3 << 20  # for one column: a dictionary and two pages
 _STRIPE_COLUMNS = 48  # more decoders at once leave the cache
+_SPOOLED_COLUMNS = 16
 
 
-@dataclass(frozen=True)
-class ColumnLayout:
-    """What files with the same schema share."""
+class _Method(Enum):
+    """How to get rows out of columns."""
 
-    columns: tuple[Column, ...]
-    first_leaf: tuple[int, ...]  # nested fields span several of Parquet's leaf columns
-
-    @property
-    def n_stored(self) -> int:
-        """A further column is a range index."""
-        return len(self.first_leaf) - 1
-
-    @cached_property
-    def row_bytes(self) -> int:
-        return 8 * self.width(range(len(self.columns)))
-
-    def leaves(self, positions: Sequence[int]) -> list[int]:
-        first = self.first_leaf
-        return [leaf for at in positions for leaf in range(first[at], first[at + 1])]
-
-    def width(self, positions: Sequence[int]) -> int:
-        return sum(self.columns[at].width or 1 for at in positions)
-
-
-@dataclass(frozen=True)
-class ParquetFile:
-    file: File
-    reading: str  # unique to one inspection, so that a cached footer is never another version's
-
-    @property
-    def is_tiny(self) -> bool:
-        """Whether one read of it all is quicker than seeking."""
-        return self.file.size < _TINY_BYTES and not self.file.is_remote
-
-    @contextmanager
-    def reader(self) -> Iterator[pq.ParquetReader]:
-        try:
-            with self.file.open() as stream:
-                reader = pq.ParquetReader()
-                reader.open(
-                    pa.BufferReader(stream.read_buffer()) if self.is_tiny else stream,
-                    metadata=None if self.is_tiny else footer_of(self),
-                    # Remote reads are gathered into few requests; local ones go page by page.
-                    pre_buffer=self.file.is_remote,
-                    buffer_size=0 if self.file.is_remote or self.is_tiny else 1 << 16,
-                    page_checksum_verification=True,
-                    # Spark's timestamps reach 9999-12-31, which nanoseconds would turn into 1816.
-                    coerce_int96_timestamp_unit="us",
-                )
-                yield reader
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            # Arrow reports a damaged page as a bare OSError; the system's own have an errno.
-            if isinstance(error, OSError) and (type(error) is not OSError or error.errno):
-                raise
-            raise unreadable(self.file, error) from error
-
-
-@lru_cache(maxsize=4)
-def footer_of(source: ParquetFile) -> pq.FileMetaData:
-    with source.file.open() as stream:
-        reader = pq.ParquetReader()
-        reader.open(stream)
-        return reader.metadata
-
-
-def unreadable(file: File, reason: object) -> InputError:
-    return InputError(f"{file} is not a readable Parquet file: {' '.join(str(reason).split())}")
+    STREAM = auto()  # decode all columns side by side
+    HOLD = auto()  # a few at a time, which stays in the cache, into a matrix of the whole piece
+    SPOOL = auto()  # likewise, into a temporary file
 
 
 @dataclass(frozen=True)
@@ -106,127 +47,187 @@ class RowGroups:
     groups: list[int]
     first_row: int
     index: range  # one value for each row
-
-    @property
-    def size(self) -> int:
-        return len(self.index) * self.layout.row_bytes
+    size: int
+    chunks: Mapping[int, ChunkSize]  # of the layout's unbounded columns; none for a tiny file
 
     def read(self, request: Request) -> Iterator[Batch]:
-        start = self.first_row
+        start, file = self.first_row, self.source.file
         with self.source.reader() as reader:
-            for numbers, verbatim in _Run(self, reader, request).batches():
-                yield Batch(numbers, verbatim, self.locator(start))
+            for numbers, verbatim in _Read(self, reader, request).batches():
+                yield Batch(numbers, verbatim, locator(file, start))
                 start += len(numbers)
 
     def head(self, at: int) -> pa.Array:
         with storage_errors("read", str(self.source.file)), self.source.reader() as reader:
-            return next(_Run(self, reader, Request(())).decode([at], PEEK_ROWS)).column(0)
+            batches = _Read(self, reader, Request(())).decode(select(self.layout, (at,)), PEEK_ROWS)
+            return next(batches).column(0)
 
-    def locator(self, start: int) -> Callable[[int], str]:
-        return lambda row: f"{self.source.file}, row {start + row + 1}"
+    def memory(self, request: Request) -> int:
+        """The bytes that a read holds at once, beyond a batch."""
+        numbers, n_rows = select(self.layout, request.numbers), len(self.index)
+        stored, n_columns = self._stored_bytes(numbers), max(len(numbers.positions), 1)
+        decoder = min(_DECODER_BYTES, 3 * stored // n_columns)
+        method = self.method(numbers)
+        if method is _Method.STREAM:
+            total = n_columns * decoder
+        elif method is _Method.HOLD:
+            total = stored + min(self.stripe(method), n_columns) * decoder
+        else:
+            total = _SPOOLED_COLUMNS * decoder
+        if is_remote := self.source.file.is_remote:  # what one request fetches
+            total += stored if method is _Method.STREAM else max(PIECE_BYTES, 8 * n_rows)
+        chunks = [self.chunks[at] for at in request.verbatim if at in self.chunks]
+        for chunk in chunks:
+            # Writers look at a page's size only every thousand rows or so.
+            pages = min(_DECODER_BYTES + 2048 * chunk.per_row, 2 * chunk.whole)
+            total += 3 * chunk.dictionary + pages + chunk.whole * is_remote
+        return total
+
+    def method(self, numbers: Selection) -> _Method:
+        n_rows, fits = len(self.index), self._stored_bytes(numbers) <= HELD_BYTES
+        if len(numbers.positions) > _STREAMED_COLUMNS:
+            return _Method.HOLD if fits else _Method.SPOOL
+        # Lists gain nothing from being held, and a remote piece is best fetched all at once.
+        if numbers.has_lists or self.source.file.is_remote or self.source.is_tiny:
+            return _Method.STREAM
+        is_leaner = fits and 0 < numbers.dtype.itemsize * n_rows < _DECODER_BYTES
+        return _Method.HOLD if is_leaner and numbers.positions else _Method.STREAM
+
+    def stripe(self, method: _Method) -> int:
+        """How many columns to decode at a time."""
+        n_rows = len(self.index)
+        held = min(max(2**17 // n_rows, 1), _STRIPE_COLUMNS)
+        step = held if method is _Method.HOLD else _SPOOLED_COLUMNS
+        # Each stripe of a remote file is a request.
+        return max(step, PIECE_BYTES // (8 * n_rows)) if self.source.file.is_remote else step
+
+    def _stored_bytes(self, numbers: Selection) -> int:
+        return len(self.index) * numbers.width * numbers.dtype.itemsize
 
 
-@dataclass(frozen=True)
-class _Run:
+class _Read:
     """One read of a piece."""
 
-    piece: RowGroups
-    reader: pq.ParquetReader
-    request: Request
-
-    @property
-    def n_rows(self) -> int:
-        return len(self.piece.index)
+    def __init__(self, piece: RowGroups, reader: pq.ParquetReader, request: Request) -> None:
+        self.piece, self.reader, self.request = piece, reader, request
+        self.n_rows = len(piece.index)
+        self.numbers = select(piece.layout, request.numbers)
+        self.rows = block_rows(self.numbers.width)
 
     def batches(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
-        n_columns = len(self.request.numbers)
-        if n_columns > STREAMED_COLUMNS:
-            return self._by_columns()
-        # Lists gain nothing from being held, and a remote piece is best fetched all at once.
-        is_plain = self.piece.layout.width(self.request.numbers) == n_columns
-        is_leaner = 8 * self.n_rows < DECODER_BYTES and 8 * self.n_rows * n_columns <= HELD_BYTES
-        is_held = is_plain and is_leaner and not self.piece.source.file.is_remote
-        return self._by_columns() if is_held else self._by_rows()
+        method = self.piece.method(self.numbers)
+        if method is _Method.STREAM:
+            return self._streamed()
+        stripes = self.numbers.stripes(self.piece.stripe(method))
+        return self._paired((self._held if method is _Method.HOLD else self._spooled)(stripes))
 
-    def _by_rows(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
+    def _streamed(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
         numbers, verbatim = self.request.numbers, self.request.verbatim
-        rows = block_rows(self.piece.layout.width(numbers)) * (4 if len(numbers) > 16 else 1)
-        others = [at for at in verbatim if at not in numbers]
-        places = [[*numbers, *others].index(at) for at in verbatim]
-        for index, batch in enumerate(self.decode([*numbers, *others], rows)):
-            matrix = self._numbers(batch.select(range(len(numbers))), numbers, index * rows)
-            yield matrix, batch.select(places).columns
+        both = select(self.piece.layout, tuple(dict.fromkeys([*numbers, *verbatim])))
+        places, start = [both.positions.index(at) for at in verbatim], 0
+        # Many decoders push each other out of the cache, so each gets a longer turn.
+        for batch in self.decode(both, self.rows * (4 if len(numbers) > 16 else 1)):
+            chosen = batch.select(range(len(numbers))) if both is not self.numbers else batch
+            matrix = self._matrix(chosen, self.numbers, start).astype(np.float64, copy=False)
+            yield matrix, [batch.column(at) for at in places]
+            start += len(batch)
 
-    def _by_columns(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
-        """Decode a few columns at a time from top to bottom, and hand back whole rows."""
-        width, verbatim = self.piece.layout.width(self.request.numbers), self.request.verbatim
-        fits = 8 * width * self.n_rows <= HELD_BYTES
-        rows = self.n_rows if fits else block_rows(width)
-        others = (batch.columns for batch in self.decode(verbatim, rows))
-        for matrix in [self._held(width)] if fits else self._spooled(width, rows):
-            yield matrix, next(others) if verbatim else []
+    def _paired(self, matrices: Iterator[Floats]) -> Iterator[tuple[Floats, list[pa.Array]]]:
+        if not self.request.verbatim:
+            yield from ((matrix, []) for matrix in matrices)
+            return
+        batches = self.decode(select(self.piece.layout, self.request.verbatim), self.rows)
+        for matrix in matrices:
+            while len(matrix):
+                batch = next(batches)
+                yield matrix[: len(batch)], batch.columns
+                matrix = matrix[len(batch) :]
 
-    def _held(self, width: int) -> Floats:
-        held = np.empty((self.n_rows, width), order="F")
-        step = min(max(2**17 // len(held), 1), _STRIPE_COLUMNS)
-        for at, _, matrix in self._stripes(step, len(held)):
-            if matrix.shape == held.shape:
-                return matrix
-            held[:, at : at + matrix.shape[1]] = matrix
-        return held
+    def _held(self, stripes: Sequence[Selection]) -> Iterator[Floats]:
+        with borrowed((self.n_rows, self.numbers.width), self.numbers.dtype) as held:
+            at = 0
+            for stripe in stripes:
+                rows = max(2**17 // stripe.width, self.rows)
+                for start, matrix in self._matrices(stripe, rows):
+                    held[start : start + len(matrix), at : at + stripe.width] = matrix
+                at += stripe.width
+            for start in range(0, self.n_rows, self.rows):
+                yield held[start : start + self.rows].astype(np.float64, order="F")
 
-    def _spooled(self, width: int, rows: int) -> Iterator[Floats]:
-        n_rows = self.n_rows
-        with tempfile.TemporaryFile() as spool:
-            for at, start, matrix in self._stripes(32, rows):
-                spool.seek(8 * (start * width + at * len(matrix)))
-                spool.write(np.asfortranarray(matrix).T.data)
+    def _spooled(self, stripes: Sequence[Selection]) -> Iterator[Floats]:
+        """The file has one column-major matrix for each batch."""
+        width, dtype, rows, at = self.numbers.width, self.numbers.dtype, self.rows, 0
+        with scratch_errors():
+            spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        with spool:
+            for stripe in stripes:
+                for start, matrix in _whole(self._matrices(stripe, rows), rows, self.n_rows):
+                    cells = memoryview(np.asfortranarray(matrix, dtype).T).cast("B")
+                    with scratch_errors():
+                        spool.seek(dtype.itemsize * (start * width + at * len(matrix)))
+                        while cells:
+                            cells = cells[spool.write(cells) :]
+                at += stripe.width
             spool.seek(0)
-            for start in range(0, n_rows, rows):
-                shape = (width, min(rows, n_rows - start))
-                yield np.fromfile(spool, count=shape[0] * shape[1]).reshape(shape).T
+            for start in range(0, self.n_rows, rows):
+                shape = (width, min(rows, self.n_rows - start))
+                stored = np.fromfile(spool, dtype, shape[0] * shape[1])
+                yield stored.reshape(shape).T.astype(np.float64, copy=False)
 
-    def _stripes(self, step: int, rows: int) -> Iterator[tuple[int, int, Floats]]:
-        """Matrices of `step` columns by `rows` rows, each after its first column and row."""
-        positions, at = self.request.numbers, 0
-        if self.piece.source.file.is_remote:
-            step = max(step, PIECE_BYTES // (8 * self.n_rows))  # each stripe is a request
-        for first in range(0, len(positions), step):
-            stripe = positions[first : first + step]
-            for index, batch in enumerate(self.decode(stripe, rows)):
-                yield at, index * rows, self._numbers(batch, stripe, index * rows)
-            at += self.piece.layout.width(stripe)
+    def _matrices(self, stripe: Selection, rows: int) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Each after its first row."""
+        start = 0
+        for batch in self.decode(stripe, rows):
+            yield start, self._matrix(batch, stripe, start)
+            start += len(batch)
 
-    def _numbers(self, batch: pa.RecordBatch, positions: Sequence[int], offset: int) -> Floats:
-        columns = [self.piece.layout.columns[at] for at in positions]
-        locate = self.piece.locator(self.piece.first_row + offset)
-        return to_numbers(batch, columns, locate, self.request.missing)
+    def _matrix(self, batch: pa.RecordBatch, columns: Selection, start: int) -> NDArray[Any]:
+        if columns.are_floats:
+            return to_stored_floats(batch)
+        locate = locator(self.piece.source.file, self.piece.first_row + start)
+        return to_numbers(batch, columns.columns, locate, self.request.missing)
 
-    def decode(self, positions: Sequence[int], rows: int) -> Iterator[pa.RecordBatch]:
-        piece, layout, n_rows, done = self.piece, self.piece.layout, self.n_rows, 0
-        leaves = layout.leaves([at for at in positions if at < layout.n_stored])
+    def decode(self, columns: Selection, rows: int) -> Iterator[pa.RecordBatch]:
+        """Batches that end at every multiple of `rows`, and sooner where kept cells are large."""
+        piece, reader, n_rows, done = self.piece, self.reader, self.n_rows, 0
+        index = piece.layout.n_stored
+        large = [at for at in self.request.verbatim if at in piece.layout.unbounded]
+        large = [at for at in large if at in columns.positions]
+        stored = sum(piece.chunks[at].per_row for at in large if at in piece.chunks)
+        # The footer understates values that repeat, so a short batch comes first, to be measured.
+        most = min(PEEK_ROWS, rows_in(BATCH_BYTES, stored, 1)) if large else rows
         threads = self.request.threads and n_rows >= SHORT_ROWS
-        batches = self.reader.iter_batches(rows, piece.groups, leaves, threads)
-        for batch in _evened(batches, rows):
-            if len(batch) != min(rows, n_rows - done):
-                break
-            if layout.n_stored in positions:
+        batches = reader.iter_batches(min(most, rows), piece.groups, columns.leaves, threads)
+        while done < n_rows:
+            reader.set_batch_size(min(most, rows - done % rows))
+            # Arrow stops without a word at some damaged pages.
+            if (batch := next(batches, None)) is None or done + len(batch) > n_rows:
+                raise unreadable(
+                    piece.source.file, "its pages do not hold the rows that it declares"
+                )
+            if not len(batch):
+                continue
+            if len(piece.layout.columns) > index and index in columns.positions:
                 values = from_range(piece.index[done : done + len(batch)])
-                batch = batch.add_column(positions.index(layout.n_stored), "index", values)
+                batch = batch.add_column(columns.positions.index(index), "index", values)
             done += len(batch)
+            if large and done < n_rows:
+                found = sum(_bytes(batch.column(columns.positions.index(at))) for at in large)
+                most = rows_in(BATCH_BYTES, max(stored * len(batch), found), len(batch))
             yield batch
-        # Arrow stops without a word at some damaged pages.
-        if done != n_rows:
-            raise unreadable(piece.source.file, "its pages do not hold the rows that it declares")
 
 
-def _evened(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
-    """Batches of exactly `rows` rows, but for the last: Arrow cuts some types at row groups."""
-    pending = None
-    for batch in batches:
-        pending = pa.concat_batches([pending, batch]) if pending else batch
-        if len(pending) >= rows:
-            yield pending[:rows] if len(pending) > rows else pending
-            pending = pending[rows:] if len(pending) > rows else None
-    if pending:
-        yield pending
+def _bytes(array: pa.Array) -> int:
+    return int((array.indices if pa.types.is_dictionary(array.type) else array).nbytes)
+
+
+def _whole(
+    matrices: Iterator[tuple[int, NDArray[Any]]], rows: int, n_rows: int
+) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Matrices that were cut short, joined again to end only at multiples of `rows`."""
+    pending = []
+    for start, matrix in matrices:
+        pending.append(matrix)
+        if (stop := start + len(matrix)) % rows == 0 or stop == n_rows:
+            yield start - start % rows, matrix if len(pending) == 1 else np.concatenate(pending)
+            pending = []
