@@ -60,7 +60,13 @@ _BY_TABLE = (
     Workload(Table("small", 150, 4, suffix="csv"), ("ours", "flow", "sklearn", "polars"), k=2),
     Workload(Table("huge-groups", 2_000_000, 24, row_group=1_000_000)),
     Workload(Table("tiny-files", 1_000_000, 40, files=4000)),
+    Workload(Table("tiny-csv", 1_000_000, 40, files=4000, suffix="csv")),
     Workload(Table("float32", 1_000_000, 96, files=4, dtype="float32"), tolerance=_FLOAT32),
+    Workload(
+        Table("wide-float32", 1_000_000, 300, files=4, dtype="float32"),
+        ("ours", "sklearn", "polars", "dask"),
+        tolerance=_FLOAT32,
+    ),
     Workload(
         Table("embeddings", 250_000, 384, files=4, dtype="float32", embedding=True),
         tolerance=_FLOAT32,

@@ -130,9 +130,9 @@ def _is_polars(data: object) -> bool:
 
 def _in_memory(data: Any) -> tuple[pa.Schema, list[_Run]]:
     # Polars copies a frame of several chunks to export it, so it exports a slice at a time.
-    schema = _schema_of(_opened(data.slice(0, 1)).read_all())
     size = data.estimated_size() if _is_polars(data) else data.nbytes
     step = rows_in(PIECE_BYTES, size, len(data))
+    schema = _schema_of(_opened(data.slice(0, step)).read_all())
     return schema, [data.slice(start, step) for start in range(0, len(data), step)]
 
 
