@@ -7,6 +7,7 @@ from functools import partial
 
 from benchmarks import chart, results
 from benchmarks.contenders import LABELS, SLOW, run
+from benchmarks.earlier import environment_for
 from benchmarks.exact import exact_eigenvalues
 from benchmarks.generate import make
 from benchmarks.results import Row
@@ -32,14 +33,18 @@ def main() -> None:
     parser.add_argument(
         "--slow-repeats", type=results.count, default=1, help=f"runs of {' and '.join(SLOW)}"
     )
+    parser.add_argument("--earlier", metavar="COMMIT", help="also time this commit of pca-tasks")
     parser.add_argument("--name", default="peers", help="the stem of the saved JSON and SVG")
     options = parser.parse_args()
 
+    earlier = ("earlier",) if options.earlier else ()
     chosen = {
-        name: replace(workload, table=workload.table.scaled(options.scale), contenders=contenders)
+        name: replace(
+            workload, table=workload.table.scaled(options.scale), contenders=kept + earlier
+        )
         for name in options.workloads
         for workload in [WORKLOADS[name]]
-        if (contenders := tuple(c for c in workload.contenders if c in options.contenders))
+        if (kept := tuple(c for c in workload.contenders if c in options.contenders))
     }
     if not chosen:
         parser.error("none of these contenders runs on these workloads")
@@ -54,11 +59,20 @@ def main() -> None:
 def _compare(name: str, workload: Workload, options: argparse.Namespace) -> list[Row]:
     table = workload.table
     files = make(table, options.data)
-    with prefect_server() if "flow" in workload.contenders else nullcontext() as environment:
+    with prefect_server() if "flow" in workload.contenders else nullcontext() as server:
+        environments = {"flow": server}
+        if options.earlier:
+            environments["earlier"] = environment_for(options.earlier, options.data)
         measured = results.interleave(
             {
                 contender: (
-                    partial(run, contender, workload, options.data, environment=environment),
+                    partial(
+                        run,
+                        contender,
+                        workload,
+                        options.data,
+                        environment=environments.get(contender),
+                    ),
                     options.slow_repeats if contender in SLOW else options.repeats,
                 )
                 for contender in workload.contenders

@@ -19,6 +19,7 @@ from benchmarks.workloads import TALL, Workload, column_names
 
 LABELS = {
     "ours": "pca-tasks",
+    "earlier": "pca-tasks, the earlier commit",
     "ours-complete": "pca-tasks, no holes",
     "flow": "pca-tasks as a Prefect flow",
     "polars": "Polars + NumPy",
@@ -70,8 +71,8 @@ def run(
             return _peer(contender, workload, files, scratch)
         config = _config(workload, files, scratch) | {"compute": dict(compute or {})}
         if workload.refit:
-            return _refit(config, files, scratch)
-        return _fit(config, scratch, environment if contender == "flow" else None)[0]
+            return _refit(config, files, scratch, environment)
+        return _fit(config, scratch, environment, as_flow=contender == "flow")[0]
 
 
 def _warm(files: list[Path]) -> None:
@@ -100,20 +101,26 @@ def _config(workload: Workload, files: list[Path], scratch: Path) -> dict[str, A
 
 
 def _fit(
-    config: dict[str, Any], scratch: Path, prefect: Mapping[str, str] | None = None
+    config: dict[str, Any],
+    scratch: Path,
+    environment: Mapping[str, str] | None,
+    as_flow: bool = False,
 ) -> tuple[Run, dict[str, Any]]:
     path = scratch / "job.yaml"
     path.write_text(yaml.safe_dump(config))
     command = [str(Path(sys.executable).with_name("pca-tasks")), "fit", str(path), "--json"]
-    seconds, peak, manifest = _time([*command, "--prefect" if prefect else "--no-prefect"], prefect)
+    command.append("--prefect" if as_flow else "--no-prefect")
+    seconds, peak, manifest = _time(command, environment)
     eigenvalues = pq.read_table(Path(manifest["path"]) / "eigenvalues.parquet")["eigenvalue"]
     return Run(seconds, peak, eigenvalues.to_pylist()[: config["select"]["k"]]), manifest
 
 
-def _refit(config: dict[str, Any], files: list[Path], scratch: Path) -> Run:
+def _refit(
+    config: dict[str, Any], files: list[Path], scratch: Path, environment: Mapping[str, str] | None
+) -> Run:
     for known in (files[:-1], files):
         config["input"]["path"] = [str(path) for path in known]
-        timed, manifest = _fit(config, scratch)
+        timed, manifest = _fit(config, scratch, environment)
     if manifest["files"]["read"] != 1:
         raise RunFailed(f"The refit read {manifest['files']['read']} files, not just the new one.")
     return timed

@@ -1,4 +1,4 @@
-"""`dask.dataframe` with a one-pass covariance, for the three named workloads."""
+"""`dask.dataframe` with a one-pass covariance."""
 
 from typing import Any
 

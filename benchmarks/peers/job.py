@@ -1,19 +1,26 @@
 """What a peer is asked to do, and how it answers."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
 
 class Job(NamedTuple):
-    path: str  # a file, or a folder of Parquet files
+    path: str  # a file, or a folder of them
     csv: bool
     features: list[str] | None  # None: every numeric column but `id`
     embedding: bool  # the features are the list column `embedding`
     k: int
     solver: str  # for scikit-learn's PCA
     scores: str | None  # where to write them, if anywhere
+
+    @property
+    def files(self) -> list[str]:
+        if not os.path.isdir(self.path):
+            return [self.path]
+        return [os.path.join(self.path, name) for name in sorted(os.listdir(self.path))]
 
     @property
     def columns(self) -> list[str] | None:

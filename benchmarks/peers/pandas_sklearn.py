@@ -10,7 +10,8 @@ from benchmarks.peers.job import answer_scaled_by_n, asked
 
 job = asked()
 if job.csv:
-    frame = pd.read_csv(job.path, usecols=job.columns, engine="pyarrow")
+    parts = (pd.read_csv(file, usecols=job.columns, engine="pyarrow") for file in job.files)
+    frame = pd.concat(parts, ignore_index=True)
 else:
     frame = pd.read_parquet(job.path, columns=job.columns)
 ids = frame.pop("id")

@@ -7,7 +7,7 @@ from benchmarks.peers.job import answer, asked
 
 job = asked()
 if job.csv:
-    frame = pl.read_csv(job.path, columns=job.columns)
+    frame = pl.scan_csv(job.files).select(job.columns or pl.all()).collect()
 else:
     frame = pl.read_parquet(job.path, columns=job.columns)
 ids = frame["id"]

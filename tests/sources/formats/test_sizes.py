@@ -55,7 +55,7 @@ def test_a_category_for_each_row_is_kept_as_text(tmp_path, form):
     saved = scores(fit(data, tmp_path / "out", keep=["customer_id", "kind", "at"]))
     assert saved["customer_id"].to_pylist() == ids
     assert not pa.types.is_dictionary(saved["customer_id"].type)
-    assert saved["kind"].type.ordered
+    assert saved["kind"].type.ordered == (form != "polars")  # whose categories have no order
     assert saved["at"].type.tz == "Asia/Tokyo"
 
 

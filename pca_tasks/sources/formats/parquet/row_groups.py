@@ -162,7 +162,7 @@ class _Read:
         with spool:
             for stripe in stripes:
                 for start, matrix in _whole(self._matrices(stripe, rows), rows, self.n_rows):
-                    cells = memoryview(np.asfortranarray(matrix, dtype).T).cast("B")
+                    cells = np.asfortranarray(matrix, dtype).T.data.cast("B")
                     with scratch_errors():
                         spool.seek(dtype.itemsize * (start * width + at * len(matrix)))
                         while cells:
