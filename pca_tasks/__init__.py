@@ -8,12 +8,14 @@ from pca_tasks.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from pca_tasks.api import fit, fit_model, score
-    from pca_tasks.model import Model
+    from pca_tasks.model import GroupedModel, Model
+    from pca_tasks.store.history import history
     from pca_tasks.store.run import Run, load_run
 
 __all__ = [
     "ConfigError",
     "DriftError",
+    "GroupedModel",
     "InputError",
     "Model",
     "PcaError",
@@ -22,13 +24,16 @@ __all__ = [
     "__version__",
     "fit",
     "fit_model",
+    "history",
     "load_run",
     "score",
 ]
 
 # Loaded on first use, so that `--help` needs no NumPy and Dask's workers no Prefect.
 _HOMES = dict.fromkeys(["fit", "fit_model", "score"], "api") | {
+    "GroupedModel": "model",
     "Model": "model",
+    "history": "store.history",
     "Run": "store.run",
     "load_run": "store.run",
 }

@@ -7,10 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from pca_tasks import pipeline
-from pca_tasks.config import FitConfig, ScoreConfig
+from pca_tasks.config import FitConfig, ScoreConfig, TransformConfig
 from pca_tasks.config.jobs import Moment, load_job
 from pca_tasks.config.sections import MissingMethod, Rule
 from pca_tasks.errors import InputError
+from pca_tasks.features.markers import Written
 from pca_tasks.model import Model
 from pca_tasks.store.run import Run
 
@@ -55,6 +56,10 @@ def fit_model(
     features: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     weights: str | None = None,
+    group_by: Sequence[str] | None = None,
+    missing_values: Written | None = None,
+    transform: Mapping[str, Any] | TransformConfig | None = None,
+    outliers: Literal["keep", "trim"] | None = None,
     missing: MissingMethod | None = None,
     scale: bool | None = None,
     ddof: Literal[0, 1] | None = None,
@@ -67,7 +72,8 @@ def fit_model(
 ) -> Model:
     """Fit a model to a frame, an array or files, and write nothing.
 
-    An argument left as None has the default of its setting. `overrides` reaches the others.
+    An argument left as None has the default of its setting. `overrides` reaches the others. With
+    `group_by`, the result is a `GroupedModel`.
     """
     if isinstance(data, np.ndarray):
         import pandas as pd
@@ -81,6 +87,10 @@ def fit_model(
             "input.features": None if features is None else _names(features),
             "input.exclude": None if exclude is None else _names(exclude),
             "input.weights": weights,
+            "input.group_by": None if group_by is None else _names(group_by),
+            "input.missing_values": missing_values,
+            "transform": transform,
+            "outliers.method": outliers,
             "missing.method": missing,
             "standardize.scale": scale,
             "standardize.ddof": ddof,

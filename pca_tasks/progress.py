@@ -21,6 +21,14 @@ class Listener:
         """A pass over the rows has started (0), moved on, or ended (1)."""
 
 
+class Silence(Listener):
+    def note(self, text: str) -> None:
+        pass
+
+    def warn(self, text: str) -> None:
+        pass
+
+
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 

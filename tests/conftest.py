@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 @pytest.fixture
 def reads(monkeypatch):
     """The name of the file behind each piece that is decoded."""
-    from pca_tasks.sources.blocks import Reader
+    from pca_tasks.sources.reader import Reader
 
     labels, blocks = [], Reader.blocks
 

@@ -10,6 +10,7 @@ from pca_tasks.config.sections import (
     JobConfig,
     MissingConfig,
     MonitorConfig,
+    OutliersConfig,
     OutputConfig,
     ProjectConfig,
     ProjectionConfig,
@@ -20,6 +21,7 @@ from pca_tasks.config.sections import (
     ScoreConfig,
     SelectConfig,
     StandardizeConfig,
+    TransformConfig,
     WindowConfig,
 )
 
@@ -33,6 +35,7 @@ __all__ = [
     "JobConfig",
     "MissingConfig",
     "MonitorConfig",
+    "OutliersConfig",
     "OutputConfig",
     "ProjectConfig",
     "ProjectionConfig",
@@ -43,5 +46,6 @@ __all__ = [
     "ScoreConfig",
     "SelectConfig",
     "StandardizeConfig",
+    "TransformConfig",
     "WindowConfig",
 ]

@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, Generic, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
-from pca_tasks.config.sections import FitConfig, JobConfig, ScoreConfig
+from pca_tasks.config.sections import FitConfig, JobConfig, ScoreConfig, Section
 from pca_tasks.config.validation import subsection, validate
 from pca_tasks.errors import ConfigError
 from pca_tasks.storage.locations import absolute
@@ -69,9 +69,16 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def load_job(
-    kind: type[C], source: Any, overrides: Mapping[str, Any] = {}, as_of: Moment = None
+    kind: type[C],
+    source: Any,
+    overrides: Mapping[str, Any] = {},
+    as_of: Moment = None,
+    scheduled: datetime | None = None,
 ) -> Job[C]:
-    """`source` is a YAML file, settings, data paths or a frame. `overrides` has dotted keys."""
+    """`source` is a YAML file, settings, data paths or a frame. `overrides` has dotted keys.
+
+    Unless it is given, as_of is the `scheduled` time, or now, less `schedule.lag`.
+    """
     started = datetime.now(UTC)
     settings, frame = _settings_of(source)
     folder = os.path.dirname(absolute(str(source))) if is_config_file(source) else ""
@@ -80,24 +87,32 @@ def load_job(
         raise ConfigError(f"{where} names a model, so it is a scoring job. Run it with `score`.")
     # A section whose keys are all commented out is null.
     settings = {k: v for k, v in settings.items() if v is not None or not subsection(kind, k)}
+    given: dict[str, Any] = {}
     for key, value in overrides.items():
-        settings = _with(settings, key, _plain(value))
+        given = _with(kind, given, key, _plain(value))
+    for key, value in _deciding_k(given).items():
+        settings = _with(kind, settings, key, value)
     config = validate(kind, settings, where + (" (with its overrides)" if overrides else ""))
-    moment = _moment(as_of or started, ZoneInfo(config.schedule.timezone))
+    zone = ZoneInfo(config.schedule.timezone)
+    moment = _moment(as_of or scheduled or started, zone)
+    moment -= timedelta() if as_of else config.schedule.delay
+    if moment > started + timedelta(days=1):
+        raise ConfigError(
+            f"as_of: {moment:%Y-%m-%d %H:%M} is more than a day ahead. Check the date: a run from "
+            "the future would outrank every run until then."
+        )
     name = _stem(str(source) if folder else config.input.path[0])
 
     resolved = config.model_dump(exclude_unset=True)
     for key in _PATH_KEYS:
-        is_overridden = key in overrides or key.partition(".")[0] in overrides
+        base = "" if _at(given, key) else folder
         if (paths := _at(resolved, key)) and not (key == "input.path" and frame is not None):
-            resolved = _with(
-                resolved, key, _located(paths, "" if is_overridden else folder, moment)
-            )
+            resolved = _with(kind, resolved, key, _located(paths, base, moment))
     if not config.output.path:
         output = absolute(os.path.join("pca-output", name), folder)
         if "model" in resolved and (not folder or f"{resolved['model']}/".startswith(f"{output}/")):
             output += "-scores"  # fitting the same data, or the model's own job, has the plain name
-        resolved = _with(resolved, "output.path", output)
+        resolved = _with(kind, resolved, "output.path", output)
     return Job(name, validate(kind, resolved, where), moment, started, frame)
 
 
@@ -125,18 +140,29 @@ def _plain(value: Any) -> Any:
 
 def _at(settings: Mapping[str, Any], key: str) -> Any:
     head, _, rest = key.partition(".")
-    return _at(settings.get(head, {}), rest) if rest else settings.get(head)
+    return _at(settings.get(head) or {}, rest) if rest else settings.get(head)
 
 
-def _with(settings: Any, key: str, value: Any) -> dict[str, Any]:
-    """A copy with one dotted key set. A mapping is laid over the one that is there."""
+def _with(kind: type[Section], settings: Any, key: str, value: Any) -> dict[str, Any]:
+    """A copy with one dotted key set. A mapping is laid over the section that is there."""
     settings = dict(settings) if isinstance(settings, Mapping) else {}
     head, _, rest = key.partition(".")
-    if rest:
-        value = _with(settings.get(head), rest, value)
-    elif isinstance(value, Mapping) and isinstance(settings.get(head), Mapping):
-        value = {**settings[head], **value}
+    present = settings.get(head)
+    if (inner := subsection(kind, head)) and (rest or isinstance(value, Mapping)):
+        for name, part in ({rest: value} if rest else value).items():
+            present = _with(inner, present, str(name), part)
+        value = present or {}
+    elif rest:  # a column's name, which may have dots of its own
+        value = {**(present if isinstance(present, Mapping) else {}), rest: value}
     return {**settings, head: value}
+
+
+def _deciding_k(overrides: dict[str, Any]) -> dict[str, Any]:
+    """An override of how k is chosen replaces the config's way, which would else silence it."""
+    select = overrides.get("select")
+    if not isinstance(select, Mapping) or not select.keys() & {"rule", "threshold"}:
+        return overrides
+    return overrides | {"select": {"k": None, "rule": "variance", **select}}
 
 
 def _located(value: Any, folder: str, as_of: datetime) -> Any:

@@ -1,6 +1,7 @@
 """Each setting's type, default and meaning. The reference page and the schemas come from here."""
 
-from datetime import date, datetime
+import re
+from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -37,7 +38,7 @@ Names = Annotated[
     tuple[Name, ...],
     BeforeValidator(_as_list, json_schema_input_type=str | int | list[str | int]),
 ]
-Markers = Annotated[
+MarkerList = Annotated[
     tuple[float | str, ...],
     BeforeValidator(_as_list, json_schema_input_type=float | str | list[float | str]),
 ]
@@ -47,7 +48,11 @@ Operator = Literal["==", "=", "!=", "<", "<=", ">", ">=", "in", "not in"]
 Filter = tuple[Name, Operator, Scalar | tuple[Scalar, ...]]
 Rule = Literal["variance", "kaiser", "broken_stick", "elbow", "parallel", "mle", "gavish_donoho"]
 MissingMethod = Literal["drop", "error", "mean", "pairwise", "em"]
-Solver = Literal["exact", "gram", "krylov"]
+SolverName = Literal["exact", "gram", "krylov"]
+ColumnTransformName = Literal["log", "log1p", "sqrt", "asinh"]
+RowTransformName = Literal["snv", "l2"]
+
+_LAG = re.compile(r"(?:(\d{1,5})d)? *(?:(\d{1,5})h)? *(?:(\d{1,5})m)?")
 
 
 class Section(BaseModel):
@@ -69,13 +74,13 @@ class CsvConfig(Section):
     skip_rows: int | None = Field(None, ge=0)
     """Lines above the header."""
     skip_footer: int | None = Field(None, ge=0)
-    """Lines below the table."""
+    """Lines below the table, blank ones included."""
     comment: str | None = Field(None, min_length=1)
     """Lines that start with this are skipped."""
     units_rows: int | None = Field(None, ge=0, le=20)
     """Rows of units or further names below the header, to be set aside."""
     totals_row: bool | None = None
-    """Whether the last row holds totals, to be set aside."""
+    """Whether rows of totals are set aside: the last row, and subtotals. False: they are data."""
     encoding: str = "utf-8"
     """The text encoding, such as cp1252 or utf-16."""
 
@@ -126,8 +131,15 @@ class ReadConfig(Section):
     """Numeric columns that are related to the components without shaping them."""
     weights: Name | None = None
     """A column of frequency weights: a row of weight 3 counts as three rows."""
-    missing_values: Markers = ()
-    """Markers beyond the usual ones. Numbers match by value, so -200 also matches -200.0."""
+    time: Name | None = None
+    """A column that dates the rows. It is kept, and labels charts and episodes."""
+    group_by: Names = ()
+    """Fit one model for each distinct value of these columns or partition keys."""
+    transpose: bool = False
+    """Each line of the file is a feature, and the header names the rows."""
+    missing_values: MarkerList | dict[Name, MarkerList] = ()
+    """Markers beyond the usual ones: one list, or a list for each name or pattern, where `[]`
+    says that a column has none. Numbers match by value, so -200 also matches -200.0."""
     filters: tuple[Filter, ...] = ()
     """`[column, operator, value]` triples that a row must all pass."""
     window: WindowConfig | None = None
@@ -148,6 +160,22 @@ class InputConfig(ReadConfig):
 
     path: Names = Field(min_length=1)
     """A file, folder, glob or URL, or a list of them. `{as_of:%Y-%m-%d}` is filled in."""
+
+
+class TransformConfig(Section):
+    """What is done to the features before they are standardized. The model remembers it."""
+
+    columns: dict[Name, ColumnTransformName] = {}
+    """A transform for each name or pattern: `log`, `log1p`, `sqrt` or `asinh`."""
+    rows: RowTransformName | None = None
+    """After the columns, give each row mean 0 and standard deviation 1 (`snv`), or length 1."""
+
+
+class OutliersConfig(Section):
+    """What to do with extreme rows."""
+
+    method: Literal["keep", "trim"] = "keep"
+    """`trim` fits without the rows that a robust start finds extreme. They still get scores."""
 
 
 class MissingConfig(Section):
@@ -174,7 +202,7 @@ class StandardizeConfig(Section):
 class DecomposeConfig(Section):
     """The eigen-decomposition."""
 
-    solver: Literal["auto"] | Solver = "auto"
+    solver: Literal["auto"] | SolverName = "auto"
     """`auto` picks from the table's shape and the memory."""
     align: bool | str = Field(True, union_mode="left_to_right")
     """Follow the signs of the job's previous run (true), of the run at a path, or of none."""
@@ -209,10 +237,14 @@ class RotateConfig(Section):
 
 
 class ProjectionConfig(Section):
-    """The scores of a scoring job."""
+    """The scores of a scoring job. It stores them as its fit did, unless told otherwise here."""
 
     dtype: Literal["float64", "float32"] = "float64"
     """The stored type. The arithmetic is always float64."""
+    vector: Name | None = Field(None, min_length=1)
+    """Write one list column of this name in place of PC1, PC2, ..."""
+    normalize: bool = False
+    """Scale each row of scores to length 1, as a dot-product index needs."""
     diagnostics: bool = True
     """Add each row's T2, SPE, cos2 and alarms."""
 
@@ -244,6 +276,8 @@ class GateConfig(Section):
 
     on_drift: Literal["warn", "fail"] = "warn"
     """`fail` saves the run, leaves `latest` alone and exits with status 3."""
+    consecutive: Count | None = None
+    """Alarms in a row that open an episode. Null: as the fit was set."""
 
 
 def _not_gated(value: Any) -> Any:
@@ -257,6 +291,8 @@ class MonitorConfig(Section):
 
     alpha: float = Field(0.01, gt=0, lt=0.5)
     """The share of healthy rows that each alarm flags."""
+    consecutive: Count = 6
+    """Alarms in a row that open an episode when a batch is scored."""
     on_drift: Annotated[Literal["warn"], BeforeValidator(_not_gated)] = "warn"
     """A fit only warns when its components change. Scoring jobs can also `fail`."""
 
@@ -288,6 +324,21 @@ class ScheduleConfig(Section):
     """A cron expression. Null: only on request."""
     timezone: str = "UTC"
     """The zone of the schedule and of as_of, such as Europe/Paris."""
+    lag: str | None = None
+    """Such as `1d`, `6h` or `30m`: as_of is the scheduled time less this."""
+
+    @property
+    def delay(self) -> timedelta:
+        match = _LAG.fullmatch(self.lag or "")
+        days, hours, minutes = (int(n or 0) for n in match.groups()) if match else (0, 0, 0)
+        return timedelta(days=days, hours=hours, minutes=minutes)
+
+    @field_validator("lag", mode="before")
+    @classmethod
+    def _duration(cls, value: Any) -> Any:
+        if value is not None and not (isinstance(value, str) and value and _LAG.fullmatch(value)):
+            raise ValueError("expected days, hours or minutes, such as 1d, 6h or 1d12h")
+        return value
 
     @field_validator("timezone")
     @classmethod
@@ -312,6 +363,8 @@ class JobConfig(Section):
 class FitConfig(JobConfig):
     """A job that fits a model."""
 
+    transform: TransformConfig = Field(default_factory=TransformConfig)
+    outliers: OutliersConfig = Field(default_factory=OutliersConfig)
     missing: MissingConfig = Field(default_factory=MissingConfig)
     standardize: StandardizeConfig = Field(default_factory=StandardizeConfig)
     decompose: DecomposeConfig = Field(default_factory=DecomposeConfig)
@@ -332,8 +385,8 @@ class ScoreConfig(JobConfig):
     @field_validator("input")
     @classmethod
     def _model_has_the_features(cls, value: InputConfig) -> InputConfig:
-        if value.features or value.exclude or value.supplementary:
+        if value.features or value.exclude or value.supplementary or value.group_by:
             raise ValueError(
-                "the model fixes the features: remove features, exclude, supplementary"
+                "the model fixes the features: remove features, exclude, supplementary, group_by"
             )
         return value

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pca_tasks.core.arrays import Floats
+from pca_tasks.core.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,10 @@ class Moments:
     @property
     def mean(self) -> Floats:
         return self.origin + self.offset
+
+    def take(self, columns: Ints) -> "Moments":
+        scatter = self.scatter[np.ix_(columns, columns)]
+        return Moments(self.weight, self.origin[columns], self.offset[columns], scatter)
 
     def merge(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight
@@ -76,6 +80,11 @@ class Marginals:
     @property
     def mean(self) -> Floats:
         return self.origin + self.offset
+
+    def take(self, columns: Ints) -> "Marginals":
+        return Marginals(
+            *(v[columns] for v in (self.weight, self.origin, self.offset, self.squares))
+        )
 
     def merge(self, other: "Marginals") -> "Marginals":
         weight = self.weight + other.weight

@@ -3,16 +3,31 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from pca_tasks.config import SelectConfig
 from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.core.spectrum import Spectrum
 from pca_tasks.errors import ConfigError
 
 _TIE = 1e-10  # values this close, relatively, differ by rounding alone
 _RUN_UNASKED_UP_TO = {"parallel": 50, "mle": 500}  # features
+
+
+class Criteria(Protocol):
+    """The settings that choose."""
+
+    @property
+    def k(self) -> int | None: ...
+    @property
+    def rule(self) -> str: ...
+    @property
+    def threshold(self) -> float: ...
+    @property
+    def min_k(self) -> int | None: ...
+    @property
+    def max_k(self) -> int | None: ...
 
 
 @dataclass(frozen=True)
@@ -31,7 +46,7 @@ class _NoAnswer(Exception):
 def choose(
     spectrum: Spectrum,
     n_samples: float,
-    settings: SelectConfig,
+    settings: Criteria,
     *,
     scaled: bool,
     compare: bool = True,
@@ -60,12 +75,12 @@ def choose(
     return Selection(k, "fixed" if settings.k else settings.rule, rules, skipped, tuple(warnings))
 
 
-def needs_whole_spectrum(settings: SelectConfig) -> bool:
+def needs_whole_spectrum(settings: Criteria) -> bool:
     return settings.k is None and settings.rule in _WHOLE_RULES
 
 
 def settled(
-    eigenvalues: Floats, total_variance: float, n_features: int, settings: SelectConfig
+    eigenvalues: Floats, total_variance: float, n_features: int, settings: Criteria
 ) -> int | None:
     """How many components the settings keep, if these leading eigenvalues already decide that."""
     known = eigenvalues[eigenvalues > 0]
@@ -80,7 +95,7 @@ def settled(
     return k if k <= len(known) else None
 
 
-def _check_rank(spectrum: Spectrum, settings: SelectConfig) -> None:
+def _check_rank(spectrum: Spectrum, settings: Criteria) -> None:
     name, wanted = ("k", settings.k) if settings.k else ("min_k", settings.min_k)
     if wanted and wanted > spectrum.rank:
         limit = "the data has rank" if spectrum.complete else "the components computed number"
@@ -90,12 +105,12 @@ def _check_rank(spectrum: Spectrum, settings: SelectConfig) -> None:
         )
 
 
-def _bounded(count: int, settings: SelectConfig) -> int:
+def _bounded(count: int, settings: Criteria) -> int:
     count = max(count, settings.min_k or 1)
     return min(count, settings.max_k or count)
 
 
-def _overrides(k: int, answer: int | None, settings: SelectConfig) -> list[str]:
+def _overrides(k: int, answer: int | None, settings: Criteria) -> list[str]:
     if k == answer:
         return []
     if answer is None or k < answer:
@@ -120,7 +135,7 @@ def _close_cut(spectrum: Spectrum, k: int, n_samples: float) -> list[str]:
 
 
 def _answer(
-    rule: str, spectrum: Spectrum, n_samples: float, settings: SelectConfig, scaled: bool
+    rule: str, spectrum: Spectrum, n_samples: float, settings: Criteria, scaled: bool
 ) -> int:
     known, p = spectrum.eigenvalues[: spectrum.rank], spectrum.n_features
     if rule in _LEADING_RULES:
@@ -144,7 +159,7 @@ def _answer(
 
 
 def _leading_count(
-    rule: str, known: Floats, total: float, p: int, settings: SelectConfig
+    rule: str, known: Floats, total: float, p: int, settings: Criteria
 ) -> tuple[int, bool]:
     """The count among the known eigenvalues, and whether further ones could not raise it."""
     shares = known / total

@@ -1,6 +1,6 @@
 """All that a fit needs from some rows. Tallies merge exactly, in any grouping."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -21,13 +21,30 @@ class Holes(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
+class Extremes:
+    """Each column's lowest and highest value; NaN where it has none."""
+
+    lowest: Floats
+    highest: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Extremes":
+        return cls(np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan))
+
+    def merge(self, other: "Extremes") -> "Extremes":
+        return Extremes(np.fmin(self.lowest, other.lowest), np.fmax(self.highest, other.highest))
+
+    def take(self, columns: Ints) -> "Extremes":
+        return Extremes(self.lowest[columns], self.highest[columns])
+
+
+@dataclass(frozen=True, eq=False)
 class UsedRows:
     """The rows that count."""
 
     n_rows: int
     weight: float
-    lowest: Floats
-    highest: Floats
+    extremes: Extremes
     sums: Sums
 
     def merge(self, other: "UsedRows") -> "UsedRows":
@@ -37,8 +54,7 @@ class UsedRows:
         return UsedRows(
             self.n_rows + other.n_rows,
             self.weight + other.weight,
-            np.fmin(self.lowest, other.lowest),
-            np.fmax(self.highest, other.highest),
+            self.extremes.merge(other.extremes),
             a.merge(b),  # type: ignore[arg-type]
         )
 
@@ -51,20 +67,27 @@ class Tally:
     # Columns with no value so far. Their holes drop no rows unless a value turns up later.
     spared: Bools
     used: UsedRows | None
-
-    @classmethod
-    def empty(cls, n_features: int) -> "Tally":
-        return cls(0, np.zeros(n_features, np.int64), 0, np.ones(n_features, bool), None)
+    raw: Extremes  # before any transform, over every row that has a weight
 
     @classmethod
     def of(
-        cls, values: Floats, weights: Floats | None, has_holes: bool, holes: Holes, products: bool
+        cls,
+        values: Floats,
+        weights: Floats | None,
+        has_holes: bool,
+        holes: Holes,
+        products: bool,
+        raw: Floats,
     ) -> "Tally":
-        """Tally a block. Without `products`, memory is linear in the width."""
+        """Tally a block, which was `raw` before its transforms.
+
+        Without `products`, memory is linear in the width.
+        """
         n_rows, n_features = values.shape
         n_missing, spared = np.zeros(n_features, np.int64), np.zeros(n_features, bool)
         counted = np.ones(n_rows, bool) if weights is None else weights > 0
         n_weightless = n_rows - int(np.count_nonzero(counted))
+        seen = Extremes.of(raw[counted] if n_weightless else raw)
         if has_holes:
             missing = np.isnan(values)
             n_missing = np.count_nonzero(missing, axis=0)
@@ -77,7 +100,7 @@ class Tally:
             values = values.T.compress(counted, axis=1).T
             weights = None if weights is None else weights[counted]
         if not len(values):
-            return cls(n_rows, n_missing, n_weightless, spared, None)
+            return cls(n_rows, n_missing, n_weightless, spared, None, seen)
 
         sums: Sums
         if not products:
@@ -87,8 +110,26 @@ class Tally:
         else:
             sums = Moments.of(values, weights)
         weight = float(len(values) if weights is None else weights.sum())
-        used = UsedRows(len(values), weight, np.fmin.reduce(values), np.fmax.reduce(values), sums)
-        return cls(n_rows, n_missing, n_weightless, spared, used)
+        extremes = seen if values is raw else Extremes.of(values)
+        used = UsedRows(len(values), weight, extremes, sums)
+        return cls(n_rows, n_missing, n_weightless, spared, used, seen)
+
+    @property
+    def n_dropped(self) -> int:
+        """Rows lost to missing values. Those of weight zero are not counted."""
+        return self.n_rows - self.n_weightless - (self.used.n_rows if self.used else 0)
+
+    def take(self, columns: Ints) -> "Tally":
+        """The same rows, with fewer columns."""
+        used = self.used and replace(
+            self.used, extremes=self.used.extremes.take(columns), sums=self.used.sums.take(columns)
+        )
+        n_missing, spared, raw = (
+            self.n_missing[columns],
+            self.spared[columns],
+            self.raw.take(columns),
+        )
+        return Tally(self.n_rows, n_missing, self.n_weightless, spared, used, raw)
 
     def merge(self, other: "Tally") -> "Tally":
         spared = self.spared & other.spared
@@ -99,4 +140,5 @@ class Tally:
             self.n_weightless + other.n_weightless,
             spared,
             a.merge(b) if a and b else a or b,
+            self.raw.merge(other.raw),
         )

@@ -1,6 +1,9 @@
 """The markers of `input.missing_values`, matched by value."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,8 +14,55 @@ from pca_tasks.core.arrays import Floats
 _NARROW: dict[pa.DataType, Any] = {pa.float32(): np.float32, pa.float16(): np.float16}
 
 
-def split_markers(markers: Sequence[float | str]) -> tuple[tuple[float, ...], tuple[str, ...]]:
+# As `input.missing_values` has them: for every column, or by name or pattern.
+Written = Sequence[float | str] | Mapping[str, Sequence[float | str]]
+
+
+@dataclass(frozen=True)
+class Markers:
+    """Each layer maps names or patterns to markers. A scoring job's layer adds to its model's."""
+
+    layers: tuple[dict[str, tuple[str, ...]], ...] = ()  # as text, since JSON has no infinity
+
+    def __bool__(self) -> bool:
+        return bool(self.numbers or self.words)
+
+    def adding(self, written: Written) -> "Markers":
+        by_column = written if isinstance(written, Mapping) else {"*": written}
+        layer = {name: tuple(map(str, markers)) for name, markers in by_column.items()}
+        return Markers((*self.layers, layer)) if written else self
+
+    @cached_property
+    def numbers(self) -> tuple[float, ...]:
+        """Of any column."""
+        return tuple(number for layer in self.layers for number in split_markers(layer)[0])
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        """A word is no number in any column, so it counts as missing in all."""
+        return tuple(word for layer in self.layers for word in split_markers(layer)[1])
+
+    def of(self, feature: str) -> tuple[float, ...]:
+        """The markers of all entries that fit, unless one of those says that there are none."""
+        found = (_entries(layer, feature) for layer in self.layers)
+        return split_markers([m for entries in found if all(entries) for e in entries for m in e])[
+            0
+        ]
+
+
+def _entries(layer: Mapping[str, tuple[str, ...]], feature: str) -> list[tuple[str, ...]]:
+    names = {feature.casefold(), feature.casefold().rpartition("[")[0]} - {""}
+    return [
+        markers
+        for key, markers in layer.items()
+        if any(key.casefold() == name or fnmatchcase(name, key.casefold()) for name in names)
+    ]
+
+
+def split_markers(markers: Written) -> tuple[tuple[float, ...], tuple[str, ...]]:
     """Missing markers that are numbers, and those that are words."""
+    if isinstance(markers, Mapping):
+        markers = [marker for of_column in markers.values() for marker in of_column]
     numbers, words = [], []
     for marker in markers:
         try:
@@ -31,13 +81,22 @@ def as_stored(number: float, arrow_type: pa.DataType) -> float:
     return stored if np.isfinite(stored) else number
 
 
-def marker_rows(markers: Sequence[float], types: Sequence[pa.DataType]) -> Floats:
-    """One row for each marker, with the value that stands for it in a column of each type."""
+def stored_forms(markers: Sequence[float], arrow_type: pa.DataType) -> list[float]:
+    """The values that stand for the markers in a column of this type."""
     # A float64 column may once have been float32. But 99999999 would then be 1e8, a likely value.
     inexact = [marker for marker in markers if marker % 1 or abs(marker) > 2**53]
-    numbers = list({*markers, *(as_stored(marker, pa.float32()) for marker in inexact)})
-    stored = {kind: [as_stored(number, kind) for number in numbers] for kind in set(types)}
-    return np.array([stored[kind] for kind in types]).T
+    numbers = {*markers, *(as_stored(marker, pa.float32()) for marker in inexact)}
+    return sorted({as_stored(number, arrow_type) for number in numbers})
+
+
+def marker_rows(markers: Markers, features: Sequence[str], types: Sequence[pa.DataType]) -> Floats:
+    """A column for each feature, holding its markers and then NaN."""
+    if not markers.numbers:
+        return np.empty((0, len(features)))
+    columns = list(zip(map(markers.of, features), types, strict=True))
+    forms = {column: stored_forms(*column) for column in set(columns)}
+    depth = max(map(len, forms.values()))
+    return np.array([forms[c] + [np.nan] * (depth - len(forms[c])) for c in columns]).T
 
 
 def blank_markers(values: Floats, rows: Floats) -> Floats:

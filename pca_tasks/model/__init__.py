@@ -1,5 +1,5 @@
 """A fitted model: scoring with it, saving it, and taking it elsewhere."""
 
-from pca_tasks.model.model import Model, Monitor
+from pca_tasks.model.model import GroupedModel, Model
 
-__all__ = ["Model", "Monitor"]
+__all__ = ["GroupedModel", "Model"]

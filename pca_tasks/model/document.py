@@ -1,88 +1,92 @@
 """A model as one portable JSON file."""
 
-from dataclasses import fields
-from typing import Any, get_args
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
 
-import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from pca_tasks.config.sections import MissingMethod
-from pca_tasks.core.arrays import Floats
-from pca_tasks.core.drift import Baseline
-from pca_tasks.core.limits import Limits
-from pca_tasks.model.model import Model, Monitor
-from pca_tasks.storage.documents import FORMAT_VERSION, damaged, read_document, to_json
-from pca_tasks.storage.locations import absolute, storage_errors, write_bytes
+from pca_tasks.features.markers import Markers
+from pca_tasks.features.missing import POLICIES
+from pca_tasks.features.spec import FeatureSpec
+from pca_tasks.model.deferred import Deferred
+from pca_tasks.model.monitor import Monitor
+from pca_tasks.model.parameters import Parameters, ScoresForm
+from pca_tasks.model.stored_arrays import from_array, to_array
+from pca_tasks.storage.documents import FORMAT_VERSION, damaged, to_json
+from pca_tasks.storage.locations import absolute
+from pca_tasks.storage.stores import store_of
+
+_ARRAYS = ("mean", "std", "components", "eigenvalues", "rotation", "covariance")
 
 
-def save(model: Model, location: str) -> None:
-    document = {"format_version": FORMAT_VERSION, **_fields(model)}
-    del document["monitoring"]
-    # JSON has no infinity, which is a possible marker.
-    document["missing_values"] = [str(marker) for marker in model.missing_values]
-    document["limits"] = _fields(model.monitor.limits)
-    document["baseline"] = _fields(model.monitor.baseline)
-    with storage_errors("write", location):
-        write_bytes(absolute(location), to_json(document, indent=None))
+class ModelDocument(BaseModel):
+    """The monitor's keys stand beside these."""
+
+    model_config = ConfigDict(defer_build=True, extra="allow", allow_inf_nan=False)
+
+    spec: FeatureSpec
+    scaled: bool
+    ddof: Literal[0, 1] | None = None
+    total_variance: float
+    n_samples: float
+    whiten: bool
+    missing: MissingMethod
+    form: ScoresForm = ScoresForm()
+    # NumPy checks these faster.
+    mean: Any
+    std: Any
+    components: Any
+    eigenvalues: Any
+    rotation: Any
+    covariance: Any
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, document: dict[str, Any]) -> dict[str, Any]:
+        if document.get("format_version") != 1:
+            return document
+        spec = {name: document[name] for name in ("features", "widths")}
+        markers = Markers().adding(document["missing_values"])
+        return document | {"spec": spec | {"markers": markers, "weights": document.get("weights")}}
+
+    def parameters(self) -> dict[str, Any]:
+        p, k = len(self.spec.features), len(self.eigenvalues)
+        shapes = {"mean": (p,), "std": (p,), "components": (k, p), "eigenvalues": (k,)}
+        shapes |= {} if self.rotation is None else {"rotation": (k, k)}
+        shapes |= {"covariance": (p, p)} if POLICIES[self.missing].estimates_pairs else {}
+        arrays = {name: to_array(getattr(self, name), name, of) for name, of in shapes.items()}
+        if min(arrays["std"].min(), arrays["eigenvalues"].min()) <= 0:
+            raise ValueError("std and eigenvalues must be positive")
+        monitor = Monitor.from_document(self.model_extra or {}, p)
+        own = {name: getattr(self, name) for name in type(self).model_fields}
+        return own | arrays | {"monitoring": Deferred.of(monitor)}
 
 
-def load(location: str) -> Model:
-    document = read_document(absolute(location), versioned=True)
+def to_document(model: Parameters) -> dict[str, Any]:
+    own = {name: getattr(model, name) for name in ModelDocument.model_fields}
+    arrays = {name: from_array(own[name]) for name in _ARRAYS}
+    return own | arrays | model.monitor.to_document()
+
+
+def write_document(location: str, document: dict[str, Any]) -> None:
+    content = to_json({"format_version": FORMAT_VERSION, **document}, indent=None)
+    location = absolute(location)
+    store_of(location).write(location, content)
+
+
+@contextmanager
+def checking(location: str) -> Iterator[None]:
+    """Say what is wrong with a stored model."""
     try:
-        return _model(document)
+        yield
     except KeyError as error:
         raise damaged(location, f"it has no {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        key, is_absent = ".".join(map(str, first["loc"])), first["type"] == "missing"
+        reason = f"it has no {key!r}" if is_absent else f"its {key!r} is wrong: {first['msg']}"
+        raise damaged(location, reason) from None
     except (TypeError, ValueError, AttributeError) as error:
         raise damaged(location, error) from None
-
-
-def _fields(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in fields(value)}
-
-
-def _model(document: dict[str, Any]) -> Model:
-    p, k = len(document["features"]), len(document["eigenvalues"])
-    if document["missing"] not in get_args(MissingMethod):
-        raise ValueError("the missing method is unknown")
-
-    def array(name: str, *shape: int) -> Floats:
-        return _array(name, document[name], shape)
-
-    if min(array("std", p).min(), array("eigenvalues", k).min()) <= 0:
-        raise ValueError("std and eigenvalues must be positive")
-    limits = document["limits"]
-    baseline: dict[str, Any] = {
-        name: _array(name, value, (p, *np.shape(value)[1:]))
-        if isinstance(value, list)
-        else float(value)
-        for name, value in document["baseline"].items()
-    }
-    return Model(
-        features=tuple(map(str, document["features"])),
-        mean=array("mean", p),
-        std=array("std", p),
-        scaled=bool(document["scaled"]),
-        components=array("components", k, p),
-        eigenvalues=array("eigenvalues", k),
-        total_variance=float(document["total_variance"]),
-        n_samples=float(document["n_samples"]),
-        rotation=None if document["rotation"] is None else array("rotation", k, k),
-        whiten=bool(document["whiten"]),
-        missing=document["missing"],
-        covariance=None if document["covariance"] is None else array("covariance", p, p),
-        missing_values=tuple(map(str, document["missing_values"])),
-        widths=dict(document["widths"]),
-        weights=str(document["weights"]) if document.get("weights") else None,
-        monitoring=Monitor(
-            Limits(
-                float(limits["alpha"]), float(limits["t2"]), float(limits["spe"]), limits["method"]
-            ),
-            Baseline(**baseline),
-        ),
-    )
-
-
-def _array(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
-    array = np.array(value, dtype=np.float64)
-    if array.shape != shape or not np.isfinite(array).all():
-        raise ValueError(f"{name} should hold {' x '.join(map(str, shape))} finite numbers")
-    return array

@@ -12,34 +12,32 @@ import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import ConfigError, listing
-from pca_tasks.features.markers import marker_rows, split_markers
-from pca_tasks.model.model import Model
+from pca_tasks.features.markers import stored_forms
+from pca_tasks.model.parameters import Parameters
 from pca_tasks.sources.names import split_element
 
 # Each `+` nests one level deeper, and engines limit the depth: DuckDB and SQLite to 1,000.
 _TERMS_PER_SUM = 32
-_ESTIMATES_HOLES = ("pairwise", "em")
 
 
-def to_sql(model: Model, table: str) -> str:
+def to_sql(model: Parameters, table: str) -> str:
     """A SELECT of the scores, followed by the table's own columns."""
-    numbers, words = split_markers(model.missing_values)
-    markers = marker_rows(numbers, [pa.float64()]).ravel().tolist()
+    markers, fills = model.spec.markers, model.policy.fills_with_mean
     centred = [
-        _centred(_cell(name, model), mean, markers, fills=model.missing == "mean")
+        _centred(_cell(name, model), mean, stored_forms(markers.of(name), pa.float64()), fills)
         for name, mean in zip(model.features, model.mean.tolist(), strict=True)
     ]
     scores = []
     for name, weights in zip(model.component_names, model.coefficients.T.tolist(), strict=True):
         terms = [f"{_literal(w)} * {cell}" for w, cell in zip(weights, centred, strict=True)]
         scores.append(f"  {_sum(terms)} AS {_quoted(name)},")
-    notes = [f"-- {note}" for note in _sql_notes(model, has_words=bool(words))]
+    notes = [f"-- {note}" for note in _sql_notes(model, has_words=bool(markers.words))]
     return "\n".join([*notes, "SELECT", *scores, "  t.*", f"FROM {_table(table)} AS t"])
 
 
-def _sql_notes(model: Model, has_words: bool) -> list[str]:
+def _sql_notes(model: Parameters, has_words: bool) -> list[str]:
     notes = []
-    if model.missing in _ESTIMATES_HOLES:
+    if model.policy.estimates_pairs:
         notes.append(
             f"The model (missing.method {model.missing}) scores an incomplete row from conditional "
             "means. This query cannot, and gives such a row no scores."
@@ -51,9 +49,9 @@ def _sql_notes(model: Model, has_words: bool) -> list[str]:
     return notes
 
 
-def _cell(feature: str, model: Model) -> str:
+def _cell(feature: str, model: Parameters) -> str:
     column, (stem, element) = _quoted(feature), split_element(feature)
-    if stem in model.widths and element is not None:
+    if stem in model.spec.widths and element is not None:
         column = f"{_quoted(stem)}[{element + 1}]"  # SQL counts an array's elements from 1
     return f"CAST(t.{column} AS DOUBLE PRECISION)"
 
@@ -99,7 +97,7 @@ def _table(name: str) -> str:
     return ".".join(map(_quoted, parts))
 
 
-def to_sklearn(model: Model) -> Any:
+def to_sklearn(model: Parameters) -> Any:
     """A fitted `Pipeline`, which needs nothing of this package once it is made."""
     try:
         from sklearn.pipeline import Pipeline
@@ -115,7 +113,7 @@ def to_sklearn(model: Model) -> Any:
     if model.features != tuple(map(str, range(len(model.features)))):
         scaler.feature_names_in_ = np.array(model.features, dtype=object)
     steps = [("standardize", scaler)]
-    if model.missing == "mean":
+    if model.policy.fills_with_mean:
         # Once centred, the mean is zero. SimpleImputer would break inverse_transform.
         fill = FunctionTransformer(np.nan_to_num, feature_names_out="one-to-one")
         steps.append(("fill", fill.fit(np.zeros((1, len(model.features))))))
@@ -135,17 +133,17 @@ def to_sklearn(model: Model) -> Any:
     return Pipeline(steps)
 
 
-def _warn_of_differences(model: Model) -> None:
-    if model.missing in _ESTIMATES_HOLES:
+def _warn_of_differences(model: Parameters) -> None:
+    if model.policy.estimates_pairs:
         warnings.warn(
             f"The model (missing.method {model.missing}) scores an incomplete row from conditional "
             "means. The scikit-learn transformer cannot, and refuses such a row.",
             stacklevel=4,
         )
-    if model.missing_values:
+    if markers := model.spec.markers:
         warnings.warn(
             f"The scikit-learn transformer does not know the missing markers "
-            f"{listing(model.missing_values)}. Replace them with NaN first.",
+            f"{listing([*markers.numbers, *markers.words])}. Replace them with NaN first.",
             stacklevel=4,
         )
 

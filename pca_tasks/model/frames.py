@@ -1,8 +1,7 @@
-"""Scoring pandas frames, Dask frames and arrays."""
+"""Scoring data in memory: frames of any kind, and arrays. Each comes back as its own kind."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,112 +9,175 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pca_tasks.config import ComputeConfig, ReadConfig
+from pca_tasks.config import ReadConfig
 from pca_tasks.core.arrays import Floats
-from pca_tasks.errors import InputError
-from pca_tasks.features.markers import blank_markers, marker_rows, split_markers
-from pca_tasks.model.model import Model
-from pca_tasks.sources.blocks import check_finite, refuse_holes
-from pca_tasks.sources.formats import frames
+from pca_tasks.core.groups import EVERYONE
+from pca_tasks.errors import ConfigError, InputError
+from pca_tasks.features.markers import blank_markers, marker_rows
+from pca_tasks.features.spec import FeatureSpec
+from pca_tasks.model.parameters import Parameters, ScoresForm, component_names
+from pca_tasks.model.routing import Router
+from pca_tasks.model.scorer import Scores
+from pca_tasks.model.scores_table import ScoresTable
+from pca_tasks.sources.arrow import to_pandas
+from pca_tasks.sources.blocks import Block, check_finite
+from pca_tasks.sources.dataset import Dataset
+from pca_tasks.sources.formats import frames, streams
 from pca_tasks.sources.formats.frames import Frame
-from pca_tasks.sources.planning import plan
+from pca_tasks.sources.planning import NoRowsError, ReadRequest, plan
+
+_PLAIN = ScoresForm()
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """What to make of the rows."""
+
+    spec: FeatureSpec  # of the columns that it takes
+    table: ScoresTable  # of those that it gives
+    of_block: Callable[[Block], Scores]
+    # Spares a plan, which costs more than a few rows do.
+    of_matrix: Callable[[Floats], Scores] | None = None
+
+
+def transform(spec: FeatureSpec, router: Router, data: Frame) -> Frame:
+    features = spec.features if router.diagnoses else None
+    table = ScoresTable(component_names(router.n_components), _PLAIN, features)
+    scoring = _Scoring(router)
+    return _apply(
+        data, _Task(spec, table, scoring.block, None if spec.group_by else scoring.matrix)
+    )
+
+
+def contributions(spec: FeatureSpec, router: Router, data: Frame) -> Frame:
+    table = ScoresTable(router.used_features, _PLAIN)
+    return _apply(data, _Task(spec, table, _Scoring(router).contributions))
+
+
+def inverse_transform(model: Parameters, scores: Frame) -> Frame:
+    if model.form.normalize:
+        raise ConfigError("project.normalize discards the rows' lengths, so it cannot be undone.")
+    rebuilding, table = _Rebuilding(model), ScoresTable(model.features, _PLAIN)
+    spec = FeatureSpec(tuple(model.component_names))
+    return _apply(scores, _Task(spec, table, rebuilding.block, rebuilding.matrix))
 
 
 @dataclass(frozen=True)
-class _Needs:
-    features: tuple[str, ...]
-    widths: dict[str, int]
-    markers: tuple[float | str, ...]
+class _Scoring:
+    router: Router
+
+    def block(self, block: Block) -> Scores:
+        return self.router.scores(self.router.route(block))
+
+    def matrix(self, values: Floats) -> Scores:
+        has_holes = check_finite(values, self.router.features, _locate)
+        return self.router.scorers[EVERYONE].score(values, has_holes, _locate).given_out()
+
+    def contributions(self, block: Block) -> Scores:
+        shares = self.router.route(block)
+        return self.router.by_feature(shares, lambda scored: scored.spe_contributions)
 
 
-def transform(model: Model, data: Frame) -> Frame:
-    needs = _Needs(model.features, model.widths, model.missing_values)
-    return _apply(data, needs, partial(_scores, model), model.component_names)
+@dataclass(frozen=True)
+class _Rebuilding:
+    model: Parameters
 
+    def block(self, block: Block) -> Scores:
+        return self.matrix(block.values)
 
-def inverse_transform(model: Model, scores: Frame) -> Frame:
-    needs = _Needs(tuple(model.component_names), {}, ())
-    return _apply(scores, needs, partial(_rows, model), model.features)
-
-
-def _scores(model: Model, values: Floats) -> Floats:
-    if check_finite(values, model.features, _locate):
-        if model.missing == "error":
-            refuse_holes(values, model.features, _locate)
-        values = model.filled(values)
-    return model.scores(values)
-
-
-def _rows(model: Model, scores: Floats) -> Floats:
-    rows = scores @ (np.linalg.solve(model.mixing, model.components) * model.scale)
-    rows += model.mean
-    return rows
+    def matrix(self, scores: Floats) -> Scores:
+        model = self.model
+        rows = scores @ (np.linalg.solve(model.mixing, model.components) * model.scale)
+        rows += model.mean
+        return Scores(model.spec.transforms.invert(rows, model.features), None, {})
 
 
 def _locate(row: int) -> str:
     return f"{frames.LABEL}, row {row + 1}"
 
 
-def _apply(
-    data: Frame, needs: _Needs, function: Callable[[Floats], Floats], names: Sequence[str]
-) -> Frame:
-    if frames.is_dask(data):
-        _numbers(data._meta, needs)  # a missing feature is reported now, not at `compute`
-        meta = pd.DataFrame(columns=list(names), index=data._meta.index, dtype=np.float64)
-        return data.map_partitions(
-            partial(_apply, needs=needs, function=function, names=names), meta=meta
-        )
+def _apply(data: Frame, task: _Task) -> Frame:
     if frames.is_pandas(data):
-        return pd.DataFrame(function(_numbers(data, needs)), data.index, list(names), copy=False)
-    if not isinstance(data, np.ndarray) or data.shape[1:] != (len(needs.features),):
+        return _to_frame(data, task)
+    if frames.is_dask(data):
+        # So a missing feature is reported now, and not at `compute`.
+        meta = _to_frame(data._meta, task)
+        return data.map_partitions(_to_frame, task=task, meta=meta)
+    if streams.is_arrow(data):
+        return streams.like(data, _joined(_planned(data, task), task.table))
+    return _of_array(data, task)
+
+
+def _to_frame(frame: Frame, task: _Task) -> Frame:
+    values = task.of_matrix and _plain(frame, task.spec)
+    if task.of_matrix and values is not None:
+        parts = [task.of_matrix(values)]
+    elif len(frame):
+        parts = _planned(frame, task)
+    else:
+        # A plan needs a row, and one with no values still shows which names are missing.
+        names = [*frame.columns, *filter(None, frame.index.names)]
+        _dataset(pd.DataFrame(np.nan, [0], names, dtype=object), task.spec)
+        parts = []
+    if task.table.features is not None or not parts:
+        return to_pandas(_joined(parts, task.table)).set_axis(frame.index)
+    matrix = parts[0].matrix if len(parts) == 1 else np.concatenate([p.matrix for p in parts])
+    return pd.DataFrame(matrix, frame.index, list(task.table.names), copy=False)
+
+
+def _of_array(data: Any, task: _Task) -> Frame:
+    features = task.spec.features
+    if not isinstance(data, np.ndarray) or data.shape[1:] != (len(features),):
         found = f"shape {data.shape}" if isinstance(data, np.ndarray) else type(data).__name__
         raise InputError(
-            f"Expected a pandas or Dask frame, or an array of {len(needs.features):,} columns, "
-            f"found {found}."
+            f"Expected a pandas or Dask frame, Arrow data, or an array of {len(features):,} "
+            f"columns, found {found}."
         )
-    if type(data) is np.ndarray and data.dtype.kind in "fiu":
-        return function(_blanked(data, [data.dtype], needs))
-    return function(_numbers(pd.DataFrame(data, columns=list(needs.features)), needs))
+    is_numbers = task.table.features is None
+    if is_numbers and task.of_matrix and type(data) is np.ndarray and data.dtype.kind in "fiu":
+        return task.of_matrix(_blanked(data, [data.dtype] * len(features), task.spec)).matrix
+    frame = _to_frame(pd.DataFrame(data, columns=list(features), copy=False), task)
+    return frame.to_numpy() if is_numbers else frame
 
 
-def _numbers(frame: Frame, needs: _Needs) -> Floats:
-    if (values := _plain(frame, needs)) is not None:
-        return values
-    if len(frame):
-        return _planned(frame, needs)
-    # A plan needs a row, and one with no values still shows which names are missing.
-    names = [*frame.columns, *filter(None, frame.index.names)]
-    return _planned(pd.DataFrame(np.nan, [0], names, dtype=object), needs)[:0]
+def _joined(parts: Sequence[Scores], table: ScoresTable) -> pa.Table:
+    return pa.concat_tables(map(table.of, parts)) if parts else table.schema.empty_table()
 
 
-def _plain(frame: Frame, needs: _Needs) -> Floats | None:
-    """Number columns under the exact names, without a plan: that costs more than a few rows do."""
+def _dataset(data: Frame, spec: FeatureSpec) -> Dataset:
+    bare = replace(spec, weights=None, time=None, label=None, color=None, transpose=False)
+    return plan(data, ReadRequest(ReadConfig(keep=())), bare)
+
+
+def _planned(data: Frame, task: _Task) -> list[Scores]:
+    try:
+        parts = _dataset(data, task.spec).parts
+    except NoRowsError:
+        return []
+    return [task.of_block(block) for part in parts for block in part.blocks(carry=True)]
+
+
+def _plain(frame: Frame, spec: FeatureSpec) -> Floats | None:
+    """The features, if they are number columns under the exact names."""
     names = tuple(map(str, frame.columns.tolist()))
-    if names != needs.features:
+    if names != spec.features:
         positions = {name: at for at, name in enumerate(names)}
-        if len(positions) < len(names) or not all(name in positions for name in needs.features):
+        if len(positions) < len(names) or not all(name in positions for name in spec.features):
             return None
-        frame = frame.take([positions[name] for name in needs.features], axis=1)
+        frame = frame.take([positions[name] for name in spec.features], axis=1)
     dtypes = frame.dtypes.tolist()
     if any(dtype.kind not in "fiu" for dtype in dtypes):
         return None
     if all(isinstance(dtype, np.dtype) for dtype in dtypes):
-        return _blanked(frame.to_numpy(np.float64), dtypes, needs)
-    return _blanked(frame.to_numpy(np.float64, na_value=np.nan), dtypes, needs)
+        return _blanked(frame.to_numpy(np.float64), dtypes, spec)
+    return _blanked(frame.to_numpy(np.float64, na_value=np.nan), dtypes, spec)
 
 
-def _planned(frame: Frame, needs: _Needs) -> Floats:
-    settings = ReadConfig(keep=(), missing_values=needs.markers)
-    tables = [(None, frames.inspect(frame))]
-    dataset = plan(frames.LABEL, tables, [], [], [], settings, ComputeConfig(), needs)
-    return np.concatenate([block.values for part in dataset.parts for block in part.blocks()])
-
-
-def _blanked(values: NDArray[Any], dtypes: Sequence[Any], needs: _Needs) -> Floats:
+def _blanked(values: NDArray[Any], dtypes: Sequence[Any], spec: FeatureSpec) -> Floats:
     values = values.astype(np.float64, copy=False)
-    if not needs.markers:
+    if not spec.markers.numbers:
         return values
     narrow = {2: pa.float16(), 4: pa.float32()}
     sizes = (getattr(dtype, "itemsize", 8) if dtype.kind == "f" else 8 for dtype in dtypes)
     types = [narrow.get(size, pa.float64()) for size in sizes]
-    return blank_markers(values, marker_rows(split_markers(needs.markers)[0], types))
+    return blank_markers(values, marker_rows(spec.markers, spec.features, types))

@@ -1,53 +1,69 @@
-"""The fitted model, and the arithmetic of scoring."""
+"""The fitted model as users see it: one for all rows, or one for each group."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from pca_tasks.config.sections import MissingMethod
+from pca_tasks.config import SelectConfig
 from pca_tasks.core import alignment
-from pca_tasks.core.arrays import Floats
-from pca_tasks.core.diagnostics import RowDiagnostics, row_diagnostics
-from pca_tasks.core.drift import Baseline
-from pca_tasks.core.gaussian import Gaussian
-from pca_tasks.core.limits import Limits
-from pca_tasks.core.linear import centred_product
+from pca_tasks.core.groups import EVERYONE, Key, spelled
+from pca_tasks.errors import ConfigError, InputError
+from pca_tasks.features.spec import FeatureSpec
+from pca_tasks.model import document
+from pca_tasks.model.parameters import Parameters, ScoresForm, component_names
+from pca_tasks.model.routing import Router
 from pca_tasks.sources.formats.frames import Frame
+from pca_tasks.sources.groups import Grouped, find_key
+from pca_tasks.storage.documents import read_document
+from pca_tasks.storage.locations import absolute
 
 
-@dataclass(frozen=True, eq=False)
-class Monitor:
-    """What new rows and batches are judged against."""
+@dataclass(frozen=True)
+class Choice:
+    """How a fresh model came about. A run saves it beside the model."""
 
-    limits: Limits
-    baseline: Baseline
+    settings: SelectConfig
+    comparison: alignment.Comparison | None
+    warnings: tuple[str, ...]
+
+
+class _Scoring:
+    """What both kinds of model do with rows."""
+
+    spec: FeatureSpec
+    members: Mapping[Key, "Model"]
+
+    def transform(self, data: Frame, diagnostics: bool = False) -> Frame:
+        """The scores of a frame, as the same kind of frame with the same index.
+
+        `diagnostics` adds the columns that `project.diagnostics` adds.
+        """
+        from pca_tasks.model.frames import transform
+
+        return transform(self.spec, self._routers[diagnostics], data)
+
+    def contributions(self, data: Frame) -> Frame:
+        """Rows by features: each feature's squared residual. A row sums to its SPE."""
+        from pca_tasks.model.frames import contributions
+
+        return contributions(self.spec, self._routers[False], data)
+
+    @cached_property
+    def _routers(self) -> list[Router]:
+        return [Router(self.spec.features, self.members, diagnoses) for diagnoses in (False, True)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_routers"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    """All that scoring needs. Vectors follow the order of `features`."""
-
-    features: tuple[str, ...]
-    mean: Floats
-    std: Floats
-    scaled: bool  # correlation PCA
-    components: Floats  # (n_components, n_features): unit rows, before any rotation
-    eigenvalues: Floats
-    total_variance: float
-    n_samples: float
-    rotation: Floats | None
-    whiten: bool
-    missing: MissingMethod
-    covariance: Floats | None  # in original units, where holes get conditional means
-    missing_values: tuple[float | str, ...]
-    widths: dict[str, int]  # of the list columns that hold features
-    weights: str | None  # the column that weighted the fit, and so weights a batch's drift
-    # A function until it is needed: it can cost more than fitting a frame does.
-    monitoring: Monitor | Callable[["Model"], Monitor]
+class Model(Parameters, _Scoring):
+    choice: Choice | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         return (
@@ -61,53 +77,12 @@ class Model:
         return summary_html(self)
 
     @property
-    def n_components(self) -> int:
-        return len(self.components)
+    def members(self) -> Mapping[Key, "Model"]:  # type: ignore[override]
+        return {EVERYONE: self}
 
     @property
-    def component_names(self) -> list[str]:
-        return component_names(self.n_components)
-
-    @property
-    def explained_variance_ratio(self) -> Floats:
-        """Each score column's share of the total variance, after any rotation."""
-        shares: Floats = (self.loadings**2).sum(axis=0) / self.total_variance
-        return shares
-
-    @cached_property
-    def scale(self) -> Floats:
-        """What the centred features are divided by."""
-        return self.std if self.scaled else np.ones(len(self.std))
-
-    @cached_property
-    def loadings(self) -> Floats:
-        """(n_features, n_components): eigenvector x sqrt(eigenvalue), rotated if asked."""
-        loadings = self.components.T * np.sqrt(self.eigenvalues)
-        return loadings if self.rotation is None else loadings @ self.rotation
-
-    @cached_property
-    def mixing(self) -> Floats:
-        """The square matrix that rotates and whitens plain scores."""
-        if self.rotation is None:
-            return np.diag(self.eigenvalues ** (-0.5 * self.whiten))
-        # Rotated unit-variance scores are uncorrelated, and go with the rotated loadings.
-        unit: Floats = self.rotation / np.sqrt(self.eigenvalues)[:, None]
-        return unit if self.whiten else unit * np.linalg.norm(self.loadings, axis=0)
-
-    @cached_property
-    def coefficients(self) -> Floats:
-        """(n_features, n_components): scores are `(x - mean) @ coefficients`."""
-        return (self.components / self.scale).T @ self.mixing
-
-    @cached_property
-    def monitor(self) -> Monitor:
-        return self.monitoring if isinstance(self.monitoring, Monitor) else self.monitoring(self)
-
-    def transform(self, data: Frame) -> Frame:
-        """The scores of a pandas or Dask frame, as the same kind of frame with the same index."""
-        from pca_tasks.model.frames import transform
-
-        return transform(self, data)
+    def warnings(self) -> tuple[str, ...]:
+        return self.choice.warnings if self.choice else ()
 
     def inverse_transform(self, scores: Frame) -> Frame:
         """The rows, in original units, that a frame of scores stands for."""
@@ -115,7 +90,7 @@ class Model:
 
         return inverse_transform(self, scores)
 
-    def align(self, reference: "Model") -> "Model":
+    def align(self, reference: Parameters) -> "Model":
         """This model with each component pointing the way of its match in `reference`."""
         signs = alignment.follow(
             self.components, self.features, reference.components, reference.features
@@ -128,23 +103,26 @@ class Model:
         )
         return replace(model, rotation=self.rotation * np.outer(signs, turned))
 
-    def compare(self, reference: "Model") -> alignment.Comparison:
+    def compare(self, reference: Parameters) -> alignment.Comparison:
         """How the components differ from those of `reference`."""
         return alignment.compare(
             self.loadings.T, self.features, reference.loadings.T, reference.features
         )
 
+    def giving(self, form: ScoresForm) -> "Model":
+        return self if form == self.form else replace(self, form=form)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one JSON file, which `Model.load` and `--model` accept."""
-        from pca_tasks.model.document import save
-
-        save(self, os.fspath(path))
+        document.write_document(os.fspath(path), document.to_document(self))
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Model":
-        from pca_tasks.model.document import load
-
-        return load(os.fspath(path))
+        """A saved model. That of a grouped fit is a `GroupedModel`."""
+        location = os.fspath(path)
+        stored = read_document(absolute(location), versioned=True)
+        with document.checking(location):
+            return _grouped(stored) if "groups" in stored else _single(stored)  # type: ignore[return-value]
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn transformer that gives the same scores."""
@@ -158,29 +136,91 @@ class Model:
 
         return to_sql(self, table)
 
-    # The methods below take a matrix with one column per feature, and NaN where missing.
 
-    def filled(self, values: Floats) -> Floats:
-        """The holes filled as the missing method says. Under `drop` they stay."""
-        if self.missing == "mean":
-            return np.where(np.isnan(values), self.mean, values)
-        return values if self._gaussian is None else self._gaussian.fill(values)
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedModel(Grouped[Model], _Scoring):
+    """A model for each group. A row is scored by its group's, and gets nulls if there is none."""
 
-    def standardized(self, values: Floats) -> Floats:
-        z = values - self.mean
-        z /= self.scale
-        return z
-
-    def scores(self, values: Floats) -> Floats:
-        return centred_product(values, self.mean, self.std, self.coefficients)
-
-    def diagnose(self, z: Floats) -> RowDiagnostics:
-        return row_diagnostics(z, self.components, self.eigenvalues)
+    def __repr__(self) -> str:
+        return f"<GroupedModel: {len(self.members):,} models, by {', '.join(self.keys.names)}>"
 
     @cached_property
-    def _gaussian(self) -> Gaussian | None:
-        return None if self.covariance is None else Gaussian(self.mean, self.covariance)
+    def spec(self) -> FeatureSpec:  # type: ignore[override]
+        """With the features that any group uses."""
+        return FeatureSpec.union([model.spec for model in self.members.values()])
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return self.spec.features
+
+    @property
+    def groups(self) -> list[Any]:
+        """The keys of the groups that have a model, as text. Several key columns give tuples."""
+        return [key[0] if len(key) == 1 else key for key in self.members]
+
+    @property
+    def n_components(self) -> int:
+        """The most that any group keeps."""
+        return max(model.n_components for model in self.members.values())
+
+    @property
+    def component_names(self) -> list[str]:
+        return component_names(self.n_components)
+
+    @property
+    def form(self) -> ScoresForm:
+        return next(iter(self.members.values())).form
+
+    def group(self, value: Any) -> Model:
+        """One group's model, which scores any row that it is given."""
+        key = find_key(value, [*self.members, *self.skipped], self.keys.names)
+        if key not in self.members:
+            raise InputError(f"The group {spelled(key)} has no model: {self.skipped[key]}")
+        model = self.members[key]
+        return replace(model, spec=replace(model.spec, group_by=()))
+
+    def giving(self, form: ScoresForm) -> "GroupedModel":
+        return replace(self, members={key: own.giving(form) for key, own in self.members.items()})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        groups = [
+            {"key": key, "n_rows": self.sizes[key], "model": document.to_document(model)}
+            for key, model in self.members.items()
+        ]
+        skipped = [
+            {"key": key, "n_rows": self.sizes[key], "reason": reason}
+            for key, reason in self.skipped.items()
+        ]
+        stored = {"group_by": self.keys.names, "groups": groups, "skipped": skipped}
+        document.write_document(os.fspath(path), stored)
+
+    def to_sklearn(self) -> Any:
+        raise self._needs_one_group()
+
+    def to_sql(self, table: str) -> str:
+        raise self._needs_one_group()
+
+    def inverse_transform(self, scores: Frame) -> Frame:
+        raise self._needs_one_group()
+
+    def _needs_one_group(self) -> ConfigError:
+        return ConfigError(
+            "Each group has its own model. Choose one, with --group VALUE or .group(value), such "
+            f"as {spelled(next(iter(self.members)))}."
+        )
 
 
-def component_names(count: int) -> list[str]:
-    return [f"PC{number}" for number in range(1, count + 1)]
+def _single(stored: dict[str, Any]) -> Model:
+    return Model(**document.ModelDocument.model_validate(stored).parameters())
+
+
+def _grouped(stored: dict[str, Any]) -> GroupedModel:
+    groups, skipped = stored["groups"], stored["skipped"]
+    if not groups:
+        raise ValueError("it has no groups")
+    return GroupedModel(
+        pa.schema([(name, pa.string()) for name in stored["group_by"]]),
+        {tuple(group["key"]): _single(group["model"]) for group in groups},
+        {tuple(group["key"]): str(group["reason"]) for group in skipped},
+        {tuple(group["key"]): int(group["n_rows"]) for group in (*groups, *skipped)},
+    )

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.errors import InputError, suggestion
-from pca_tasks.features.markers import as_stored, marker_rows, split_markers
-from pca_tasks.sources.blocks import Binding, RowFilter
+from pca_tasks.features.markers import Markers, as_stored, marker_rows
 from pca_tasks.sources.filters import Condition
 from pca_tasks.sources.names import Header
+from pca_tasks.sources.reader import Binding, RowFilter
 from pca_tasks.sources.roles import Roles
 from pca_tasks.sources.table import Column, Kind
 
@@ -37,7 +37,7 @@ class Binder:
     roles: Roles
     schema: pa.Schema
     conditions: Sequence[Condition]
-    markers: Sequence[float | str]
+    markers: Markers
 
     def bind(self, shape: Shape) -> tuple[Binding, tuple[RowFilter, ...]]:
         header, columns, roles = shape.header, shape.header.columns, self.roles
@@ -61,7 +61,8 @@ class Binder:
             header.find(name) if name in roles.optional else self._position(name, shape, _CARRIED)
             for name in roles.carried
         ]
-        numbers, words = split_markers(self.markers)
+        names = [name for at in read for name in header.elements(at)]
+        types = [columns[at].type for at in read for _ in range(columns[at].width or 1)]
         binding = Binding(
             roles,
             self.schema,
@@ -69,8 +70,8 @@ class Binder:
             tuple(columns[at].name for at in read if at >= shape.n_own),
             None if np.array_equal(order, np.arange(sum(widths))) else order,
             tuple(at if at is None or at < shape.n_own else columns[at].name for at in carried),
-            marker_rows(numbers, [columns[at].type for at in read]).repeat(widths, axis=1),
-            words,
+            marker_rows(self.markers, names, types),
+            self.markers.words,
         )
         tests = (
             RowFilter(_rounded(c, columns[at]), at, start[at])

@@ -1,32 +1,42 @@
 """Blocks of rows in the dataset's column order, whichever file or frame they come from."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NoReturn
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.groups import EVERYONE, Key
 from pca_tasks.errors import InputError
-from pca_tasks.features.markers import blank_markers
-from pca_tasks.sources.arrow import from_numpy, from_strings
-from pca_tasks.sources.filters import Condition
-from pca_tasks.sources.formats.typed import is_text
+from pca_tasks.features.spec import Locate
+from pca_tasks.sources.arrow import from_numpy
+from pca_tasks.sources.groups import group_rows
 from pca_tasks.sources.roles import Roles
-from pca_tasks.sources.table import Batch, Piece, Request, block_rows
+
+# A row's id is its part's number in the bits above these, and its place in that part below.
+ROW_BITS = 36
+_UNDRAWN = np.empty(0)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Block:
-    """Rows that passed the filters."""
+    """Rows that passed the filters. Nothing in it is to be modified."""
 
     roles: Roles
-    numbers: Floats  # one column for each of `roles.numbers`; NaN is missing. Not to be modified.
+    numbers: Floats  # one column for each of `roles.numbers`; NaN is missing
     carried: list[pa.Array]  # one for each of `roles.carried`, if they were asked for
-    locate: Callable[[int], str]
+    locate: Locate
+    ids: Ints  # they rise in input order, and count the rows that the filters took out
+    end: int  # how many rows of its part have been read, with this block
+    has_holes: bool = True  # false if no feature is missing
+    # Uniform, for sampling. A row draws the same whenever its file is read.
+    chance: Floats = field(default_factory=lambda: _UNDRAWN)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
 
     @property
     def values(self) -> Floats:
@@ -43,13 +53,13 @@ class Block:
             return np.nan_to_num(self.numbers[:, -1], nan=1)
         return self.numbers[:, -1] if self.roles.weights else None
 
-    @cached_property
-    def has_holes(self) -> bool:
-        return check_finite(self.values, self.roles.features, self.locate)
+    def column(self, name: str) -> pa.Array | pa.ChunkedArray:
+        """A carried column."""
+        return self.carried[self.roles.carried.index(name)]
 
-    def check(self) -> "Block":
+    def checked(self) -> "Block":
         """Refuse infinity, and weights that are negative or missing."""
-        _ = self.has_holes
+        self.has_holes = check_finite(self.values, self.roles.features, self.locate)
         if (others := self.numbers[:, len(self.roles.features) :]).size:
             check_finite(others, self.roles.numbers[len(self.roles.features) :], self.locate)
         if self.weights is not None and not (self.weights >= 0).all():
@@ -61,16 +71,78 @@ class Block:
             )
         return self
 
+    def drawn(self, part: int, chance: Floats) -> "Block":
+        """As a pass gives it: with ids that are unique in the dataset, and with its draws."""
+        self.ids, self.chance = self.ids + (part << ROW_BITS), chance
+        return self
 
-def refuse_holes(values: Floats, names: Sequence[str], locate: Callable[[int], str]) -> NoReturn:
-    row, at = np.argwhere(np.isnan(values))[0]
-    raise InputError(
-        f"{locate(int(row))}, column {names[at]!r}: the value is missing, and missing.method is "
-        "'error'. Fill it in, or fit with another method."
+    def between(self, start: int, stop: int) -> "Block":
+        locate = self.locate  # not the block, which a message need not keep in memory
+        return Block(
+            self.roles,
+            self.numbers[start:stop],
+            [array.slice(start, stop - start) for array in self.carried],
+            lambda row: locate(start + row),
+            self.ids[start:stop],
+            self.end,
+            self.has_holes,
+            self.chance[start:stop],
+        )
+
+    def take(self, rows: Ints) -> "Block":
+        indices, locate = from_numpy(rows), self.locate
+        return Block(
+            self.roles,
+            self.numbers.T.take(rows, axis=1).T,
+            [_taken(array, indices) for array in self.carried],
+            lambda row: locate(int(rows[row])),
+            self.ids[rows],
+            self.end,
+            self.has_holes,
+            self.chance[rows] if len(self.chance) else self.chance,
+        )
+
+    def groups(self) -> Iterator[tuple[Key, Ints | None, "Block"]]:
+        """Each group's key, the places of its rows here (None for all of them), and those rows."""
+        if not (by := self.roles.group_by):
+            yield EVERYONE, None, self
+            return
+        keys, order, ends = group_rows(list(map(self.column, by)), by)
+        if len(keys) == 1:
+            yield keys[0], None, self
+            return
+        gathered = self.take(order)
+        for key, start, stop in zip(keys, [0, *ends], ends, strict=False):
+            yield key, order[start:stop], gathered.between(start, stop)
+
+
+def joined(blocks: Sequence[Block], carry: bool) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    starts = list(accumulate(map(len, blocks), initial=0))
+    locators = [block.locate for block in blocks]
+
+    def locate(row: int) -> str:
+        at = bisect_right(starts, row) - 1
+        return locators[at](row - starts[at])
+
+    numbers = np.empty((starts[-1], blocks[0].numbers.shape[1]), order="F")
+    np.concatenate([block.numbers for block in blocks], out=numbers)
+    # Chunks keep their own dictionaries, whose union might not fit the index type.
+    columns = zip(*(block.carried for block in blocks), strict=True) if carry else ()
+    return Block(
+        blocks[0].roles,
+        numbers,
+        list(map(pa.chunked_array, columns)),
+        locate,
+        np.concatenate([block.ids for block in blocks]),
+        blocks[-1].end,
+        any(block.has_holes for block in blocks),
+        np.concatenate([block.chance for block in blocks]),
     )
 
 
-def check_finite(values: Floats, names: Sequence[str], locate: Callable[[int], str]) -> bool:
+def check_finite(values: Floats, names: Sequence[str], locate: Locate) -> bool:
     """Refuse infinity, and say whether any value is NaN."""
     # Column sums show both at a third of the cost of looking at each cell.
     with np.errstate(all="ignore"):
@@ -85,113 +157,9 @@ def check_finite(values: Floats, names: Sequence[str], locate: Callable[[int], s
     return bool(np.isnan(values).any())
 
 
-@dataclass(frozen=True, eq=False)
-class Binding:
-    """Where the dataset's columns are in tables with one header."""
-
-    roles: Roles
-    schema: pa.Schema  # of the carried columns
-    numbers: tuple[int, ...]  # the positions to read as numbers
-    key_numbers: tuple[str, ...]  # partition keys, which follow those as further columns
-    order: Ints | None  # which of all these make `roles.numbers`; None if they already do
-    carried: tuple[int | str | None, ...]  # a position, a partition key, or absent
-    markers: Floats  # as `marker_rows` gives them, for all these columns
-    words: tuple[str, ...]  # the markers that are not numbers
-
-
-@dataclass(frozen=True, eq=False)
-class RowFilter:
-    """A condition on a table's column, which is read verbatim or is a column of the numbers."""
-
-    condition: Condition
-    position: int
-    number: int | None
-
-
-@dataclass(frozen=True, eq=False)
-class Reader:
-    """Turns the pieces of one table into blocks."""
-
-    label: str
-    binding: Binding
-    tests: tuple[RowFilter, ...]
-    keys: dict[str, str | None]
-
-    def blocks(self, piece: Piece, carry: bool, threads: bool) -> Iterator[Block]:
-        binding = self.binding
-        wanted = [at for at in binding.carried if carry and isinstance(at, int)]
-        wanted += [test.position for test in self.tests if test.number is None]
-        request = Request(binding.numbers, tuple(dict.fromkeys(wanted)), threads, binding.words)
-        step = block_rows(len(binding.roles.numbers))
-        for batch in piece.read(request):
-            block = self._arrange(batch, request, carry)
-            for start in range(0, len(block.numbers), step):
-                yield _rows(block, start, start + step).check()
-
-    def _arrange(self, batch: Batch, request: Request, carry: bool) -> Block:
-        binding, numbers, n_rows = self.binding, batch.numbers, len(batch.numbers)
-        arrays = dict(zip(request.verbatim, batch.verbatim, strict=True))
-        if binding.key_numbers:
-            keys = np.tile([self._key_number(key) for key in binding.key_numbers], (n_rows, 1))
-            numbers = np.hstack([numbers, keys])
-        numbers = blank_markers(numbers, binding.markers)
-        passed = np.ones(n_rows, dtype=bool)
-        for test in self.tests:
-            if test.number is None:
-                cells = arrays[test.position]
-            else:
-                cells = from_numpy(numbers[:, test.number], ~np.isnan(numbers[:, test.number]))
-            passed &= test.condition.passes(cells, self.label)
-        if binding.order is not None:
-            numbers = numbers.T[binding.order].T
-        carried = [
-            self._carried(arrays[at] if isinstance(at, int) else at, field, n_rows)
-            for at, field in zip(binding.carried, binding.schema, strict=True)
-            if carry
-        ]
-        if passed.all():
-            return Block(binding.roles, numbers, carried, batch.locate)
-        rows = np.flatnonzero(passed)
-        carried = [_taken(array, from_numpy(rows)) for array in carried]
-        numbers = numbers.T.take(rows, axis=1).T
-        return Block(binding.roles, numbers, carried, lambda row: batch.locate(int(rows[row])))
-
-    def _key_number(self, key: str) -> float:
-        try:
-            return float(self.keys[key] or "nan")
-        except ValueError:
-            raise InputError(f"{self.label}: the partition key {key!r} is not a number.") from None
-
-    def _carried(self, source: pa.Array | str | None, field: pa.Field, n_rows: int) -> pa.Array:
-        if isinstance(source, str):
-            value = self.keys[source]
-            source = None if value is None else pa.repeat(from_strings([value])[0], n_rows)
-        if source is None or source.null_count == n_rows:
-            return pa.nulls(n_rows, field.type)
-        if source.type == field.type:
-            return source
-        with suppress(pa.ArrowException):
-            cast = source.cast(field.type)
-            # Arrow would gladly read "007" as 7.
-            if not is_text(source.type) or cast.cast(source.type).equals(source):
-                return cast
-        raise InputError(
-            f"{self.label}, column {field.name!r}: its {source.type} values do not fit the "
-            f"{field.type} type that it has elsewhere in the input. Give it one type, or set "
-            "input.keep without it."
-        )
-
-
-def _taken(array: pa.Array, rows: pa.Array) -> pa.Array:
+def _taken(array: pa.Array | pa.ChunkedArray, rows: pa.Array) -> pa.Array:
     # Arrow cannot take from the view types, which Polars writes.
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    if pa.types.is_dictionary(array.type) and isinstance(array, pa.ChunkedArray):
+        return array.cast(pa.dictionary(pa.int32(), array.type.value_type)).take(rows)
     return array.cast(plain.get(array.type, array.type)).take(rows).cast(array.type)
-
-
-def _rows(block: Block, start: int, stop: int) -> Block:
-    return replace(
-        block,
-        numbers=block.numbers[start:stop],
-        carried=[array[start:stop] for array in block.carried],
-        locate=lambda row: block.locate(start + row),
-    )

@@ -1,7 +1,7 @@
 """A dataset: the plan for reading an input's rows as blocks, any number of times."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,8 +10,11 @@ from typing import Any
 import pyarrow as pa
 
 from pca_tasks.config import ComputeConfig, ReadConfig
-from pca_tasks.sources.blocks import Block, Reader
+from pca_tasks.errors import InputError
+from pca_tasks.features.spec import FeatureSpec
+from pca_tasks.sources.blocks import Block
 from pca_tasks.sources.file import File, for_each
+from pca_tasks.sources.reader import Reader
 from pca_tasks.sources.roles import Roles
 from pca_tasks.sources.spill import Spill, open_spill
 from pca_tasks.sources.table import Piece, Table
@@ -25,6 +28,7 @@ class Part:
     piece: Piece
     reader: Reader
     seed: tuple[int, int]  # unique, and the same whenever this piece of this file is read
+    number: int  # among the dataset's parts
     spill: Spill | None = None
     threads: bool = False
 
@@ -36,7 +40,7 @@ class Part:
                 yield from reader.blocks(self.piece, carry, self.threads)
             else:
                 decode = partial(reader.blocks, self.piece, True, self.threads)
-                yield from self.spill.blocks(self.seed, decode, reader.binding.roles, reader.label)
+                yield from self.spill.blocks(self.seed, decode, reader.binding.roles)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +69,26 @@ class Dataset:
         self,
         name: str,
         inputs: list[Input],
+        spec: FeatureSpec,
         roles: Roles,
         schema: pa.Schema,
         notes: list[str],
         settings: ReadConfig,
         compute: ComputeConfig,
+        table_versions: dict[str, int],
+        model_spec: FeatureSpec | None,
+        plan_for: Callable[[FeatureSpec], "Dataset"],
     ) -> None:
         self.name = name  # for messages
         self.inputs = inputs
+        self.spec = spec
         self.roles = roles
         self.schema = schema  # of the carried columns
         self.notes = notes
         self.settings = settings
         self.compute = compute
+        self.table_versions = table_versions
+        self._model_spec, self._plan_for = model_spec, plan_for
 
     def __repr__(self) -> str:
         return f"<Dataset of {self.name}: {len(self.features):,} features>"
@@ -99,11 +110,30 @@ class Dataset:
         """Rows before filters: an estimate for text, and 0 where unknown."""
         return sum(source.table.n_rows for source in self.inputs)
 
+    @property
+    def kept(self) -> pa.Schema:
+        return pa.schema(list(self.schema)[: len(self.roles.keep)])
+
+    @property
+    def key_columns(self) -> pa.Schema:
+        return pa.schema(map(self.schema.field, self.roles.group_by))
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.settings.filters or self.settings.window)
+
+    def for_model(self, spec: FeatureSpec) -> "Dataset":
+        """The same input, read as a model with this spec needs it."""
+        return self if spec == self._model_spec else self._plan_for(spec)
+
+    def no_rows(self) -> InputError:
+        return InputError(f"No rows of {self.name} pass input.filters and input.window.")
+
     @contextmanager
     def spilling(self, every_file: bool = False) -> Iterator["Dataset"]:
         """The same plan, with slow files decoded once and then read back from local disk."""
         chosen = {s for s in self.inputs if s.file and (every_file or s.table.slow)}
-        row_bytes = 8 * (len(self.roles.numbers) + 4 * len(self.roles.carried))
+        row_bytes = 8 * (1 + len(self.roles.numbers) + 4 * len(self.roles.carried))
         with open_spill(row_bytes * sum(source.table.n_rows for source in chosen)) as spill:
             dataset = copy.copy(self)
             dataset.inputs = [
@@ -123,7 +153,7 @@ class Dataset:
             "kept": list(self.roles.keep),
             "left_out": dict(self.roles.left_out),
             "notes": list(self.notes),
-        }
+        } | ({"table_versions": self.table_versions} if self.table_versions else {})
 
     def refuse_changes(self) -> None:
         """Fail if a file is no longer the one that was planned for."""

@@ -3,43 +3,99 @@
 import posixpath
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
-from pca_tasks.config import ComputeConfig, ReadConfig
+from pca_tasks.config import ComputeConfig, CsvConfig, ReadConfig, ReportConfig, TransformConfig
 from pca_tasks.errors import InputError, listing
+from pca_tasks.features.markers import Markers
+from pca_tasks.features.spec import FeatureSpec
+from pca_tasks.features.transforms import Transforms
 from pca_tasks.sources.binding import Binder, Shape
-from pca_tasks.sources.blocks import Reader, RowFilter
 from pca_tasks.sources.dataset import Dataset, Input, Part
+from pca_tasks.sources.discovery import Discovery, discover
 from pca_tasks.sources.file import File
-from pca_tasks.sources.filters import Condition
-from pca_tasks.sources.formats.frames import LABEL
+from pca_tasks.sources.filters import conditions as conditions_of
+from pca_tasks.sources.formats.frames import LABEL, is_frame
 from pca_tasks.sources.names import Header
-from pca_tasks.sources.roles import IDENTIFIER, Fitted, Roles, assign_roles
+from pca_tasks.sources.reader import Reader, RowFilter
+from pca_tasks.sources.roles import IDENTIFIER, Roles, assign_roles
 from pca_tasks.sources.table import MAX_COLUMNS, Column, Kind, Table
 
+_NOTATION = ("decimal", "thousands")
 
-def plan(
-    name: str,
-    tables: Sequence[tuple[File | None, Table]],
-    notes: Sequence[str],
-    conditions: Sequence[Condition],
-    carry: Sequence[str],
-    settings: ReadConfig,
-    compute: ComputeConfig,
-    model: Fitted | None = None,
-    weights: str | None = None,
+
+class NoRowsError(InputError):
+    """The input is empty."""
+
+
+@dataclass(frozen=True, eq=False)
+class ReadRequest:
+    """What a dataset is asked to be, apart from its input."""
+
+    settings: ReadConfig = field(default_factory=ReadConfig)
+    transform: TransformConfig = field(default_factory=TransformConfig)
+    report: ReportConfig = field(default_factory=ReportConfig)
+    carry: Sequence[str] = ()
+    compute: ComputeConfig = field(default_factory=ComputeConfig)
+    as_of: datetime = field(default_factory=partial(datetime.now, UTC))
+
+
+def plan(data: Any, request: ReadRequest, model: FeatureSpec | None = None) -> Dataset:
+    """Find and inspect the input, and plan how to read it: as any `model` needs it."""
+    if model is None:
+        return _plan(data, request, request.settings, None)
+    settings, written = request.settings, request.settings.csv.model_dump(exclude_defaults=True)
+    as_fitted = {
+        "features": None,
+        "exclude": (),
+        "supplementary": (),
+        "transpose": settings.transpose
+        if "transpose" in settings.model_fields_set
+        else model.transpose,
+    }
+    # What a comma or a point means cannot be seen in every batch, so the fit's word holds. The
+    # lines around a table can be, and the fit's layout could cut rows off a plainer batch.
+    notation = {key: value for key, value in model.csv.items() if key in _NOTATION}
+    layouts = [notation, model.csv] if notation != model.csv and _is_paths(data) else [notation]
+    errors = []
+    for layout in layouts:
+        overruled = _NOTATION if written.keys() & _NOTATION else ()
+        csv = CsvConfig(**{k: v for k, v in layout.items() if k not in overruled} | written)
+        try:
+            return _plan(data, request, settings.model_copy(update=as_fitted | {"csv": csv}), model)
+        except InputError as error:
+            errors.append(error)
+    raise errors[-1]
+
+
+def _is_paths(data: Any) -> bool:
+    return not (isinstance(data, Discovery) or is_frame(data))
+
+
+def _plan(
+    data: Any, request: ReadRequest, settings: ReadConfig, model: FeatureSpec | None
 ) -> Dataset:
-    """`weights` is a column to weigh the rows by if every table has it, and no setting does."""
-    tables = [(file, table) for file, table in tables if table.pieces]
+    markers = (model.markers if model else Markers()).adding(settings.missing_values)
+    reading = settings.model_copy(update={"missing_values": markers.words})
+    conditions = conditions_of(reading, request.as_of)
+    found = (
+        data if isinstance(data, Discovery) else discover(data, reading, conditions, request.as_of)
+    )
+    name, notes, weights = found.name, found.notes, model.weights if model else None
+    tables = [(file, table) for file, table in found.tables if table.pieces]
     if not tables:
-        raise InputError(f"{name} has no rows. Check the input and any filters.")
+        raise NoRowsError(f"{name} has no rows. Check the input and any filters.")
     shape_of = _shapes(tables)
     shapes = list(dict.fromkeys(shape_of))
     first, header = shapes[0], _common_header(shapes, model)
     absent = f"not in {posixpath.basename(first.label)}"
     extras = dict.fromkeys(range(len(first.header.names), len(header.names)), absent)
+    carry = [*request.carry, *filter(None, (request.report.label, request.report.color))]
     roles = assign_roles(header, settings, carry, model, first.label, extras)
     if weights and not roles.weights:
         if all(_has_numbers(shape.header, weights) for shape in shapes):
@@ -51,10 +107,10 @@ def plan(
             lack = f"The model was weighted by {weights!r}, which is absent or not numeric here"
             notes = [*notes, f"{lack}, so drift and alarm rates count each row once."]
     schema = pa.schema([(name, _common_type(name, shapes, roles)) for name in roles.carried])
-    binder = Binder(shapes, header, roles, schema, conditions, settings.missing_values)
+    binder = Binder(shapes, header, roles, schema, conditions, markers)
     bound = {shape: binder.bind(shape) for shape in shapes}
 
-    inputs = []
+    inputs, n_parts = [], 0
     seeds: set[int] = set()
     for (file, table), shape in zip(tables, shape_of, strict=True):
         binding, tests = bound[shape]
@@ -67,14 +123,42 @@ def plan(
         while seed in seeds:
             seed += 1
         seeds.add(seed)
-        parts = tuple(Part(piece, reader, (seed, at)) for at, piece in enumerate(table.pieces))
+        pieces = enumerate(table.pieces)
+        parts = tuple(Part(piece, reader, (seed, at), n_parts + at) for at, piece in pieces)
+        n_parts += len(parts)
         inputs.append(Input(file, table, parts))
     if not inputs:
         raise InputError(f"No rows of {name} pass input.filters and input.window.")
     notes = [*notes, *dict.fromkeys(note for _, table in tables for note in table.notes)]
     if renamed := first.header.renamed:
         notes.append(f"Repeated column names are read as {listing(renamed)}.")
-    return Dataset(name, inputs, roles, schema, notes, settings, compute)
+    tags = Header.of_names(roles.carried)
+
+    def tag(written: str | None, inherited: str | None) -> str | None:
+        at = tags.find(written or inherited or "")
+        return None if at is None else roles.carried[at]
+
+    spec = FeatureSpec(
+        roles.features,
+        roles.widths,
+        markers,
+        Transforms(rows=request.transform.rows),
+        roles.weights,
+        roles.group_by,
+        settings.csv.model_dump(exclude_defaults=True),
+        settings.transpose,
+        roles.keep,
+        roles.time,
+        tag(request.report.label, model.label if model else None),
+        tag(request.report.color, model.color if model else None),
+    )
+    # Files are looked at again, since a model may know better how their numbers are written.
+    source = data if _is_paths(data) else found
+    again = partial(plan, source, request)
+    versions = found.table_versions
+    return Dataset(
+        name, inputs, spec, roles, schema, notes, settings, request.compute, versions, model, again
+    )
 
 
 def _has_numbers(header: Header, name: str) -> bool:
@@ -106,7 +190,7 @@ def _shapes(tables: Sequence[tuple[File | None, Table]]) -> list[Shape]:
     return shapes
 
 
-def _common_header(shapes: Sequence[Shape], model: Fitted | None) -> Header:
+def _common_header(shapes: Sequence[Shape], model: FeatureSpec | None) -> Header:
     """Every table's columns, the first's first. Each is numeric, or an index, if it is in any."""
     first = shapes[0]
     columns, extras = list(first.header.columns), dict[str, Column]()

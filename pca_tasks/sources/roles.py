@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Protocol
 
 from pca_tasks.config import ReadConfig
 from pca_tasks.errors import InputError, listing, suggestion
+from pca_tasks.features.spec import FeatureSpec
 from pca_tasks.sources.names import Header
-from pca_tasks.sources.table import Kind
+from pca_tasks.sources.table import Kind, block_rows
 
+_GROUPED_CELLS = 1 << 22  # in a block, of which each group gets only its share
 IDENTIFIER = "an identifier"
 _IDENTIFIER_NAME = re.compile(r"id|.*_id|unnamed: 0(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
 _NO_NAME = re.compile(r"(Unnamed: \d+)?")  # as pandas reads an empty name
@@ -27,28 +28,25 @@ class Roles:
     optional: frozenset[str]  # carried by default, so a file may lack them
     left_out: dict[str, str]  # column -> why it is not a feature
     widths: dict[str, int]  # of the list columns among the features
+    group_by: tuple[str, ...]  # kept
+    time: str | None  # kept
     default_weight: bool = False  # a row with no weight counts once
 
     @cached_property
     def numbers(self) -> tuple[str, ...]:
         return self.features + self.supplementary + ((self.weights,) if self.weights else ())
 
-
-class Fitted(Protocol):
-    """What a model asks of the tables that it scores."""
-
     @property
-    def features(self) -> tuple[str, ...]: ...
-
-    @property
-    def widths(self) -> dict[str, int]: ...
+    def block_rows(self) -> int:
+        width = len(self.numbers)
+        return max(block_rows(width), _GROUPED_CELLS // max(width, 32) if self.group_by else 0)
 
 
 def assign_roles(
     header: Header,
     settings: ReadConfig,
     carry: Sequence[str],
-    model: Fitted | None,
+    model: FeatureSpec | None,
     where: str,
     extras: Mapping[int, str],
 ) -> Roles:
@@ -60,11 +58,17 @@ def assign_roles(
     if settings.window and (dates := header.find(settings.window.column)) is not None:
         reasons.setdefault(dates, "the window's dates")
     reasons |= dict.fromkeys(identifiers, IDENTIFIER) | dict(extras)
+    keys = columns.match("input.group_by", model.group_by if model else settings.group_by, [])
+    times = columns.match("input.time", [settings.time] if settings.time else [], [])
+    inherited = columns.present([model.label, model.color] if model else [])
+    times = times or columns.present([model.time] if model else [])
+    reasons |= dict.fromkeys(keys, "the groups' key") | dict.fromkeys(times, "the time")
     numeric = [at for at in every if at not in reasons]
 
-    keep = (
-        identifiers if settings.keep is None else columns.match("input.keep", settings.keep, every)
-    )
+    keep = columns.match("input.keep", settings.keep or (), every)
+    if settings.keep is None:
+        keep = columns.present(model.keep if model else []) + identifiers
+    keep = list(dict.fromkeys([*keep, *keys, *times]))
     supplementary = columns.numbers("input.supplementary", settings.supplementary, numeric)
     weights = columns.numbers("input.weights", [settings.weights] if settings.weights else [], [])
     if len(weights) > 1:
@@ -78,7 +82,7 @@ def assign_roles(
         named = [name for at in numeric for name in header.elements(at)]
     else:
         named = columns.numbers("input.features", settings.features, numeric)
-    features = tuple(name for name in named if name not in set_aside)
+    features = tuple(name for name in named if model or name not in set_aside)
     columns.refuse_lookalikes({*features, *supplementary})
 
     used, unasked = set(features), "not in the model" if model else "not in input.features"
@@ -92,19 +96,23 @@ def assign_roles(
         raise InputError(f"{where} has no numeric column to use as a feature ({why}).")
     extra = columns.match("report.label or report.color", carry, [])
     kept = tuple(header.names[at] for at in keep)
+    carried = tuple(header.names[at] for at in dict.fromkeys([*keep, *extra, *inherited]))
+    asked = {*keys, *extra, *(keep if settings.keep else ()), *(times if settings.time else ())}
     return Roles(
         features,
         tuple(supplementary),
         weights[0] if weights else None,
         kept,
-        tuple(dict.fromkeys([*kept, *(header.names[at] for at in extra)])),
-        frozenset(kept if settings.keep is None else ()),
+        carried,
+        frozenset(carried) - {header.names[at] for at in asked},
         left_out,
         {
             name: column.width
             for name, column in zip(header.names, header.columns, strict=True)
             if column.width and name not in left_out
         },
+        tuple(header.names[at] for at in keys),
+        header.names[times[0]] if times else None,
     )
 
 
@@ -156,7 +164,10 @@ class _Columns:
             found += fits
         return list(dict.fromkeys(found))
 
-    def required(self, model: Fitted) -> list[str]:
+    def present(self, names: Sequence[str | None]) -> list[int]:
+        return [at for name in names if name and (at := self.header.find(name)) is not None]
+
+    def required(self, model: FeatureSpec) -> list[str]:
         """The model's features, in its order and as this table spells them."""
         header = self.header
         slots = {name: header.find_number(name) for name in model.features}

@@ -5,13 +5,18 @@ import mmap
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import islice
 from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from pca_tasks.features.spec import Locate
+from pca_tasks.sources.arrow import from_numpy
 from pca_tasks.sources.blocks import Block
 from pca_tasks.sources.roles import Roles
 
@@ -20,12 +25,24 @@ _MAPPED_FROM = 1 << 19
 
 
 class _Stored(NamedTuple):
-    """Where a block is: its numbers in column-major order, then its carried columns."""
+    """Where a block is: its numbers in column-major order, then its ids and carried columns."""
 
-    file: IO[bytes]
+    file: "_SpillFile"
     start: int
     shape: tuple[int, ...]
     carried_bytes: int
+    end: int
+    has_holes: bool
+
+
+class _SpillFile(NamedTuple):
+    stream: IO[bytes]
+    lock: threading.Lock  # of its position
+
+    def read(self, start: int, size: int) -> bytes:
+        with self.lock:
+            self.stream.seek(start)
+            return self.stream.read(size)
 
 
 class Spill:
@@ -33,18 +50,19 @@ class Spill:
 
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
-        self._idle: list[IO[bytes]] = []  # each writer takes its own, or they would wait in turn
+        self._idle: list[_SpillFile] = []  # each writer takes its own, or they would wait in turn
         self._stored: dict[Hashable, list[_Stored]] = {}
         self._is_full = False
 
     def blocks(
-        self, key: Hashable, decode: Callable[[], Iterator[Block]], roles: Roles, label: str
+        self, key: Hashable, decode: Callable[[], Iterator[Block]], roles: Roles
     ) -> Iterator[Block]:
         """The blocks of `decode`, from the disk if they have all been through here before."""
         if key in self._stored:
-            yield from (_read(stored, roles, label) for stored in self._stored[key])
+            for at, stored in enumerate(self._stored[key]):
+                yield _read(stored, roles, partial(_locate, decode, at))
             return
-        file: IO[bytes] | None = None
+        file: _SpillFile | None = None
         written = []
         for block in decode():
             if not self._is_full:
@@ -58,10 +76,11 @@ class Spill:
             self._stored[key] = written
             self._idle.append(file)
 
-    def _take_file(self) -> IO[bytes]:
+    def _take_file(self) -> _SpillFile:
         with suppress(IndexError):
             return self._idle.pop()
-        return self._stack.enter_context(tempfile.TemporaryFile(buffering=0))
+        stream = self._stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+        return _SpillFile(stream, threading.Lock())
 
 
 @contextmanager
@@ -72,28 +91,34 @@ def open_spill(needed_bytes: int) -> Iterator[Spill | None]:
         yield Spill(stack) if has_room else None
 
 
-def _append(block: Block, file: IO[bytes]) -> _Stored:
+def _append(block: Block, file: _SpillFile) -> _Stored:
     # Each block is a stream of its own, because its dictionaries may differ from the last.
-    sink = pa.BufferOutputStream()
-    batch = pa.RecordBatch.from_arrays(block.carried, [""] * len(block.carried))
+    sink, columns = pa.BufferOutputStream(), [from_numpy(block.ids), *block.carried]
+    batch = pa.RecordBatch.from_arrays(columns, [""] * len(columns))
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
-    start, carried = file.tell(), sink.getvalue()
-    cells = block.numbers.ravel(order="F")
-    if os.writev(file.fileno(), [cells.data, carried]) < cells.nbytes + carried.size:
-        raise OSError("short write")
-    return _Stored(file, start, block.numbers.shape, carried.size)
+    cells, carried = block.numbers.ravel(order="F"), sink.getvalue()
+    with file.lock:
+        start = file.stream.seek(0, os.SEEK_END)
+        if file.stream.write(cells.data) + file.stream.write(carried) < cells.nbytes + carried.size:
+            raise OSError("short write")
+    return _Stored(file, start, block.numbers.shape, carried.size, block.end, block.has_holes)
 
 
-def _read(stored: _Stored, roles: Roles, label: str) -> Block:
-    descriptor, start, size = stored.file.fileno(), stored.start, 8 * math.prod(stored.shape)
+def _read(stored: _Stored, roles: Roles, locate: Locate) -> Block:
+    file, start, size = stored.file, stored.start, 8 * math.prod(stored.shape)
     cells: mmap.mmap | bytes
     if size >= _MAPPED_FROM:
         # A mapping for each block lets its pages leave memory with it.
-        skip = start % mmap.ALLOCATIONGRANULARITY
+        skip, descriptor = start % mmap.ALLOCATIONGRANULARITY, file.stream.fileno()
         cells = mmap.mmap(descriptor, skip + size, access=mmap.ACCESS_READ, offset=start - skip)
     else:
-        cells, skip = os.pread(descriptor, size, start), 0
+        cells, skip = file.read(start, size), 0
     numbers = np.ndarray(stored.shape, np.float64, cells, skip, order="F")
-    (batch,) = pa.ipc.open_stream(os.pread(descriptor, stored.carried_bytes, start + size))
-    return Block(roles, numbers, batch.columns, lambda _: label)
+    (batch,) = pa.ipc.open_stream(file.read(start + size, stored.carried_bytes))
+    ids = np.frombuffer(batch.column(0).buffers()[1] or b"", np.int64, len(batch))
+    return Block(roles, numbers, batch.columns[1:], locate, ids, stored.end, stored.has_holes)
+
+
+def _locate(decode: Callable[[], Iterator[Block]], block: int, row: int) -> str:
+    return next(islice(decode(), block, None)).locate(row)

@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,8 @@ MODEL = "model.json"
 def _frame(name: str, meaning: str, n_labels: int = 1) -> Any:
     def read(run: "Run") -> Frame:
         table = run.table(name)
-        return table.to_pandas().set_index(table.column_names[:n_labels])
+        n_keys = len(run.facts.groups.by) if run.facts.groups else 0
+        return table.to_pandas().set_index(table.column_names[: n_keys + n_labels])
 
     return property(read, doc=meaning)
 
@@ -80,6 +81,17 @@ class Run:
     reconstruction = _frame("reconstruction", "Error and compression ratio for each k.")
 
     @property
+    def groups(self) -> Frame:
+        """A row for each group: its key, rows and components, or why it was skipped."""
+        return to_pandas(self.table("groups"))
+
+    def group(self, value: Any) -> "Run":
+        """One group's view: its model and its tables. Several key columns take a tuple."""
+        from pca_tasks.store.group_run import GroupRun
+
+        return GroupRun(self, value)
+
+    @property
     def selection(self) -> dict[str, Any]:
         return self.document("selection")
 
@@ -109,19 +121,19 @@ class Run:
     @property
     def scores(self) -> Frame:
         """All scores in memory. `lazy_scores()` suits those that do not fit."""
-        return to_pandas(pa.concat_tables(map(read_table, self.parts("scores"))))
+        return to_pandas(pa.concat_tables(map(self.scores_part, self.parts("scores"))))
 
     @property
     def row_contributions(self) -> Frame:
         """Each row's percentage of each component's variance, per unit of its weight."""
-        model, ddof = self.model, self._ddof()
+        (model, scores), ddof = self._plain_scores(), self._ddof()
         variances = model.eigenvalues @ model.mixing**2
-        return 100 * self.scores[model.component_names] ** 2 / variances / (model.n_samples - ddof)
+        return 100 * scores[model.component_names] ** 2 / variances / (model.n_samples - ddof)
 
     @property
     def row_cos2(self) -> Frame:
         """The share of each row's squared length on each unrotated component."""
-        model, scores = self.model, self.scores
+        model, scores = self._plain_scores()
         if not self.facts.settings["project"]["diagnostics"]:
             raise InputError(f"The run {self.location} was made without project.diagnostics.")
         squares = (scores[model.component_names] @ np.linalg.inv(model.mixing)) ** 2
@@ -133,11 +145,13 @@ class Run:
         import dask.dataframe as dd
 
         parts = self.parts("scores")
-        with open_table(parts[0]) as first:
-            schema = first.schema_arrow
+        schema = self.scores_part(parts[0]).schema
         # Not `read_parquet`, which finds patterns and partition keys in the run's own path.
         with dask_meta(schema) as meta:
-            return dd.from_map(_read_part, parts, meta=meta, enforce_metadata=False)
+            return dd.from_map(partial(_read_part, self), parts, meta=meta, enforce_metadata=False)
+
+    def scores_part(self, location: str) -> pa.Table:
+        return read_table(location)
 
     def has(self, artifact: str) -> bool:
         """Whether the run holds a file such as `correlation.parquet`, or a folder."""
@@ -152,6 +166,20 @@ class Run:
     def parts(self, name: str) -> list[str]:
         folder = self._artifact(name)
         return [f"{folder}/{part_name(index)}" for index in range(self.facts.n_parts)]
+
+    def _plain_scores(self) -> tuple[Model, Frame]:
+        """The scores with a column for each component, and the one model that they are of."""
+        model = self.model
+        if self.facts.groups:
+            raise InputError("Each group has its own components. Ask run.group(value) for this.")
+        if model.form.normalize:
+            raise InputError("project.normalize discards the rows' lengths, which this needs.")
+        scores = self.scores
+        if vector := model.form.vector:
+            absent = np.full(model.n_components, np.nan)
+            rows = [absent if row is None else row for row in scores[vector]]
+            scores[model.component_names] = np.array(rows, dtype=np.float64)
+        return model, scores
 
     def _ddof(self) -> int:
         facts = self.facts
@@ -182,8 +210,8 @@ def read_table(location: str, columns: list[str] | None = None) -> pa.Table:
         raise damaged(location, str(error).rstrip(".\n")) from None
 
 
-def _read_part(location: str) -> Frame:
-    return to_pandas(read_table(location), is_part=True)
+def _read_part(run: Run, location: str) -> Frame:
+    return to_pandas(run.scores_part(location), is_part=True)
 
 
 @contextmanager
@@ -227,9 +255,3 @@ def load_run(path: str | os.PathLike[str]) -> Run:
             "all. `pca-tasks history` lists its runs."
         )
     raise AbsentError(f"{location} is neither a run nor an output folder with a finished run.")
-
-
-def load_model(path: str | os.PathLike[str]) -> tuple[Model, str]:
-    from pca_tasks.store import lookup
-
-    return lookup.load_model(path)[:2]

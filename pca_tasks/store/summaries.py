@@ -1,7 +1,8 @@
 """Tallies of the input's files, saved so that a refit reads only what changed.
 
-An entry is the tally of one file, or of several small ones. The index says which files each entry
-covers, and holds the row sample. It is all a cache: what is missing or damaged is computed again.
+An entry is each group's tally of one file, or of several small ones. The index says which files
+each entry covers, and holds the row samples. It is all a cache: what is missing or damaged is
+computed again.
 """
 
 import hashlib
@@ -23,7 +24,7 @@ _OURS = re.compile(r"[0-9a-f]{32}(\..*draft)?|index\..*draft")
 @dataclass(frozen=True, eq=False)
 class Index:
     entries: list[list[int]]  # the keys of each entry's files
-    sample: Sample  # its column `file` holds those keys
+    samples: dict[str, Sample]  # by group; their column `file` holds those keys
 
 
 def file_key(*facts: object) -> int:
@@ -46,12 +47,12 @@ class Summaries:
         index = self._load(_INDEX)
         return index if isinstance(index, Index) else None
 
-    def load(self, keys: Sequence[int]) -> Tally | None:
-        tally = self._load(entry_name(keys))
-        return tally if isinstance(tally, Tally) else None
+    def load(self, keys: Sequence[int]) -> dict[str, Tally] | None:
+        tallies = self._load(entry_name(keys))
+        return tallies if isinstance(tallies, dict) else None
 
-    def save(self, keys: Sequence[int], tally: Tally) -> None:
-        self._save(entry_name(keys), tally)
+    def save(self, keys: Sequence[int], tallies: dict[str, Tally]) -> None:
+        self._save(entry_name(keys), tallies)
 
     def commit(self, index: Index) -> None:
         """Save the index, and remove the entries that it does not use."""

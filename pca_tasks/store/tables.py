@@ -22,12 +22,12 @@ _ROW_GROUP_BYTES = 16 << 20
 
 def write_table(location: str, columns: Columns) -> None:
     """Numbers, with NaN written as null, text, and Arrow arrays as they are."""
-    table = pa.Table.from_arrays(list(map(_array, columns.values())), list(columns))
+    table = pa.Table.from_arrays(list(map(to_array, columns.values())), list(columns))
     with _parquet_writer(location, table.schema) as writer:
         writer.write_table(table)
 
 
-def _array(values: Values) -> pa.Array | pa.ChunkedArray:
+def to_array(values: Values) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     if not isinstance(values, np.ndarray):

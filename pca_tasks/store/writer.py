@@ -11,14 +11,17 @@ from pca_tasks.config.jobs import Job
 from pca_tasks.errors import redact
 from pca_tasks.model import Model
 from pca_tasks.progress import listener
+from pca_tasks.sources.groups import Grouped
 from pca_tasks.storage.documents import FORMAT_VERSION, to_json
 from pca_tasks.storage.locations import AbsentError
+from pca_tasks.store.artifacts import Artifacts
+from pca_tasks.store.groups import GroupLedger
 from pca_tasks.store.index import new_run_id
 from pca_tasks.store.lookup import dated, from_the_future, runs_as_of
 from pca_tasks.store.manifest import Manifest
 from pca_tasks.store.output import Output
 from pca_tasks.store.run import MANIFEST, MODEL, Run
-from pca_tasks.store.tables import Columns, write_table
+from pca_tasks.store.tables import write_table
 from pca_tasks.store.trends import trends_of
 
 
@@ -43,6 +46,7 @@ class RunWriter:
             omitted={},
             stage_seconds={},
         )
+        self._ledger = GroupLedger()
         self._model: Model | None = None
         self._sync: Callable[[], None] = lambda: None
 
@@ -51,20 +55,17 @@ class RunWriter:
         with self.output.claim(self.id), self.output.store.syncing(self.location) as self._sync:
             yield self
 
-    @property
-    def manifest(self) -> dict[str, Any]:
-        return self.facts.to_document() | {"warnings": self.facts.warnings}
-
     def record(self, **facts: Any) -> None:
         """Set fields of the manifest. A mapping may stand for a group of facts."""
         for name, value in facts.items():
             setattr(self.facts, name, value)
 
-    def warn(self, text: str) -> None:
-        """Tell whoever is listening, and keep the warning in the manifest."""
-        listener().warn(text)
-        if text not in self.facts.warnings:  # a stage may be tried again
-            self.facts.warnings.append(text)
+    def warn(self, *texts: str) -> None:
+        """Tell whoever is listening, and keep the warnings in the manifest."""
+        for text in texts:
+            if text not in self.facts.warnings:  # a stage may be tried again
+                listener().warn(text)
+                self.facts.warnings.append(text)
 
     def earlier_model(self) -> tuple[Model, str] | None:
         """The model that this fit's signs follow, and its run: the newest at or before `as_of`."""
@@ -79,8 +80,7 @@ class RunWriter:
             except AbsentError as error:
                 self.warn(f"The signs cannot follow the run {run.id}. {error}")
             else:
-                for text in from_the_future(run, as_of, "the signs follow"):
-                    self.warn(text)
+                self.warn(*from_the_future(run, as_of, "the signs follow"))
                 return model, run.id
         return None
 
@@ -90,11 +90,19 @@ class RunWriter:
     def omit(self, reason: str, *artifacts: str) -> None:
         self.facts.omitted.update(dict.fromkeys(artifacts, reason))
 
-    def save_table(self, name: str, columns: Columns) -> None:
-        write_table(self._artifact(f"{name}.parquet"), columns)
-
-    def save_document(self, name: str, document: Any) -> None:
-        self.save_file(f"{name}.json", to_json(document))
+    def save(self, artifacts: Artifacts | Grouped[Artifacts]) -> None:
+        self.warn(*artifacts.warnings)
+        if isinstance(artifacts, Grouped):
+            artifacts = self._ledger.add(artifacts)
+        for name, columns in artifacts.tables.items():
+            write_table(self._artifact(f"{name}.parquet"), columns)
+        for name, document in artifacts.documents.items():
+            self.save_file(f"{name}.json", to_json(document))
+        facts = dict(artifacts.facts)
+        if "alignment" in facts and self.facts.alignment:
+            facts["alignment"] = {"reference": self.facts.alignment.reference} | facts["alignment"]
+        self.record(**facts)
+        self.facts.omitted.update(artifacts.omitted)
 
     def save_file(self, name: str, content: bytes) -> None:
         self.output.store.write(self._artifact(name), content)
@@ -102,11 +110,12 @@ class RunWriter:
     def save_model(self, model: Model) -> None:
         model.save(self._artifact(MODEL))
         self._model = model
-        self.record(
-            features=list(model.features),
-            n_components=model.n_components,
-            explained_variance_ratio=model.explained_variance_ratio.tolist(),
-        )
+        facts = {key: _model_facts(own) for key, own in model.members.items()}
+        if isinstance(model, Grouped):
+            self.save(Grouped(model.keys, facts, model.skipped, model.sizes))
+            self.record(features=list(model.features), n_components=model.n_components)
+        else:
+            self.save(*facts.values())
 
     def folder(self, name: str) -> str:
         """Make a folder that workers write parts into."""
@@ -160,6 +169,15 @@ def new_run(job: Job[JobConfig]) -> Iterator[RunWriter]:
     output.reserve(job.kind)
     with RunWriter(job, output).open() as run:
         yield run
+
+
+def _model_facts(model: Model) -> Artifacts:
+    facts = {
+        "features": list(model.features),
+        "n_components": model.n_components,
+        "explained_variance_ratio": model.explained_variance_ratio.tolist(),
+    }
+    return Artifacts(facts=facts | ({} if model.ddof is None else {"ddof": model.ddof}))
 
 
 def _redacted(value: Any) -> Any:

@@ -151,11 +151,11 @@ def test_paths_start_from_the_file_and_overrides_from_here(load, tmp_path, monke
 
 @pytest.mark.parametrize(
     "as_of",
-    ["2027-02-01", date(2027, 2, 1), "2027-01-31T16:00Z", datetime(2027, 1, 31, 16, tzinfo=UTC)],
+    ["2025-02-01", date(2025, 2, 1), "2025-01-31T16:00Z", datetime(2025, 1, 31, 16, tzinfo=UTC)],
 )
 def test_as_of_fills_paths_in_the_zone_of_the_job(load, as_of):
     text = "input: {path: '/d/{as_of:%Y/%m}/{as_of}.csv'}\nschedule: {timezone: Asia/Tokyo}"
-    assert load(text, as_of=as_of).data == ("/d/2027/02/2027-02-01.csv",)
+    assert load(text, as_of=as_of).data == ("/d/2025/02/2025-02-01.csv",)
 
 
 def test_an_ambiguous_as_of_is_refused(refusal):

@@ -1,5 +1,6 @@
 """Fitting: accuracy however the rows are laid out, and clear refusals."""
 
+import io
 import json
 import pickle
 import tempfile
@@ -35,7 +36,7 @@ def test_results_ignore_files_blocks_column_order_and_threads(
 ):
     whole = fit_model(TABLE, 3, scale=scale)
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pca_tasks.sources.parquet.PIECE_BYTES", 1)
+        patch.setattr("pca_tasks.sources.formats.parquet.inspection.PIECE_BYTES", 1)
         patch.setattr("pca_tasks.compute.passes.TASK_BYTES", 1)
         data = write_parts(TABLE[order], Path(folder, "data"), n_files, row_group_size=group)
         run = fit(data, f"{folder}/out", 3, compute__threads=threads, standardize__scale=scale)
@@ -137,12 +138,19 @@ def test_a_fit_reads_once_and_projection_once_more(tmp_path, reads):
 
 
 def test_text_is_parsed_once_and_its_spill_removed(tmp_path, reads, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))
+    spills, temporary = [], tempfile.TemporaryFile
+
+    def watched(**options):
+        spills.append(temporary(**options))
+        return spills[-1]
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", watched)
     TABLE.to_csv(tmp_path / "a.csv", index=False)
     run = fit(tmp_path / "a.csv", tmp_path / "out", 2)
     assert reads == ["a.csv"]
     assert_columns_match_up_to_sign(run.scores, exact_pca(TABLE)[2][:, :2], 1e-10)
-    assert not list(Path(tempfile.gettempdir()).iterdir())
+    assert spills
+    assert all(spill.closed for spill in spills)  # a nameless file is gone once it is closed
 
 
 def test_a_file_that_changes_between_the_reads_fails_the_run(tmp_path, monkeypatch):
@@ -235,7 +243,11 @@ def test_bad_input_leaves_the_previous_result(frame, message, tmp_path):
 
 
 def test_text_is_parsed_again_where_its_spill_finds_no_room(tmp_path, reads, monkeypatch):
-    monkeypatch.setattr("os.writev", lambda *_: 0)
+    class FullDisk(io.BytesIO):
+        def write(self, _):
+            return 0
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: FullDisk())
     TABLE.to_csv(tmp_path / "a.csv", index=False)
     run = fit(tmp_path / "a.csv", tmp_path / "out", 2)
     assert reads == ["a.csv", "a.csv"]

@@ -139,13 +139,20 @@ def test_weights_that_are_shares_are_refused():
         fit_model(low_rank().assign(w=1 / 200), weights="w")
 
 
-def test_a_constant_column_says_that_its_holes_dropped_rows(tmp_path):
-    frame = low_rank().assign(u=[1, np.nan, 1, 1] * 50, v=1)
-    manifest = fit(frame, tmp_path, 2).manifest
-    assert manifest["rows"]["dropped"] == 50
-    assert manifest["left_out"] == {
-        "u": "constant, but its holes dropped rows; exclude it to keep them",
-        "v": "constant",
-    }
-    assert fit(frame, tmp_path, 2, input__exclude="u").manifest["rows"]["dropped"] == 0
-    assert fit(frame, tmp_path, 2, missing__method="mean").manifest["left_out"]["u"] == "constant"
+@pytest.mark.parametrize("method", ["drop", "error", "mean", "pairwise"])
+@pytest.mark.parametrize("kept", [2, 150], ids=["nearly empty", "with holes"])
+def test_leaving_a_column_out_gives_the_result_of_never_having_had_it(method, kept, tmp_path):
+    plain = low_rank()
+    frame = plain.assign(u=[1] * kept + [np.nan] * (200 - kept), v=1, empty=np.nan)
+    frame.to_parquet(tmp_path / "a.parquet")
+    run = fit(tmp_path / "a.parquet", tmp_path / "out", 2, missing__method=method)
+    assert run.manifest["rows"] == {"read": 200, "used": 200, "dropped": 0}
+    assert run.manifest["left_out"] == {"u": "constant", "v": "constant", "empty": "no values"}
+    expected = fit(plain, tmp_path / "plain", 2)
+    assert_allclose(run.scores, expected.scores, rtol=0, atol=1e-10)
+
+
+def test_a_column_that_varies_only_over_rows_brought_back_is_a_feature():
+    frame = low_rank().assign(u=[1, np.nan] * 100, v=[0, 1, 0, 2] * 50)
+    model = fit_model(frame)
+    assert (model.features[-1], model.n_samples) == ("v", 200)

@@ -27,7 +27,7 @@ class Refits(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.root = Path(tempfile.mkdtemp())
-        self.data = write_parts(ROWS[:200], self.root / "data", 2)
+        self.data = write_parts(ROWS[:200].assign(w=[1, 2] * 100), self.root / "data", 2)
         self.options = {"decompose__align": False, "missing__max_dropped": 1}
         self.patch = pytest.MonkeyPatch()
 
@@ -39,7 +39,7 @@ class Refits(RuleBasedStateMachine):
     def write(self, name, seed, holes):
         rows = ROWS.sample(60, random_state=seed)
         rows = rows.mask(np.random.default_rng(seed).random(rows.shape) < 0.04 * holes)
-        rows.to_parquet(self.data / f"{name:04d}.parquet", index=False)
+        rows.assign(w=[1, 2] * 30).to_parquet(self.data / f"{name:04d}.parquet", index=False)
         self.compare()
 
     @precondition(lambda self: len(os.listdir(self.data)) > 1)
@@ -59,6 +59,8 @@ class Refits(RuleBasedStateMachine):
                     {"input__filters": [["x0", ">", limit]]}
                     for limit in (-999, ROWS["x0"].median())
                 ),
+                *({"input__supplementary": names} for names in ([], ["x5"], ["x4", "x5"])),
+                *({"input__weights": name} for name in (None, "w")),
                 {"input__missing_values": [ROWS.loc[3, "x4"]]},
             ]
         )
@@ -69,7 +71,7 @@ class Refits(RuleBasedStateMachine):
 
     @rule(shared=st.booleans())
     def let_files_share_entries(self, shared):
-        self.patch.setattr("pca_tasks.stages.scanning._SEPARATE_BYTES", 0 if shared else 2**22)
+        self.patch.setattr("pca_tasks.estimators.refit._SEPARATE_BYTES", 0 if shared else 2**22)
 
     def compare(self):
         again = refit(self.data, self.root / "out", **self.options)
@@ -90,6 +92,12 @@ def fitted(tmp_path, reads):
     assert refit(data, tmp_path / "out").manifest["files"] == {"read": 5, "reused": 0}
     reads.clear()
     return data, tmp_path / "out"
+
+
+def test_a_feature_can_become_supplementary_and_back(fitted):
+    for names in (["x5"], []):
+        run = refit(*fitted, input__supplementary=names)
+        assert_allclose(run.model.eigenvalues, exact_pca(ROWS.drop(columns=names))[0][:2])
 
 
 def test_only_a_new_file_is_read(fitted, reads):

@@ -1,16 +1,21 @@
 """Starting from an earlier run's artifacts."""
 
 import os
+from typing import cast
 
 import numpy as np
 
 from pca_tasks.config import StandardizeConfig
+from pca_tasks.config.sections import SolverName
 from pca_tasks.core.arrays import Floats
 from pca_tasks.core.spectrum import Spectrum
+from pca_tasks.core.tally import Extremes
+from pca_tasks.errors import ConfigError
+from pca_tasks.estimators.summary import Profile
 from pca_tasks.sources.arrow import to_matrix
-from pca_tasks.stages.decomposition import Decomposition
-from pca_tasks.stages.matrices import Covariance, Statistics
-from pca_tasks.stages.summary import Profile
+from pca_tasks.stages.covariance import Covariance
+from pca_tasks.stages.decompose import Decomposition
+from pca_tasks.stages.standardize import Statistics
 from pca_tasks.store.run import Run, load_run
 
 
@@ -20,25 +25,24 @@ def restore(run: Run | str | os.PathLike[str]) -> Decomposition:
     The rows are not at hand, so the alarm limits of a new model assume Gaussian rows.
     """
     run = run if isinstance(run, Run) else load_run(run)
-    model, manifest = run.model, run.manifest
+    if run.facts.groups:
+        raise ConfigError(f"{run.location} has a model for each group. Restore run.group(value).")
+    model, facts = run.model, run.facts
+    if facts.spectrum is None:
+        raise ConfigError(f"{run.location} scored a batch. Restore the run of its fit.")
     mean, std, lowest, highest, n_missing = _numbers(run, "statistics").T
     profile = Profile(
-        model.features,
+        model.spec,
+        model.policy,
+        cast(SolverName, facts.solver),
+        facts.rows,
         model.n_samples,
-        manifest["rows"]["read"],
-        manifest["rows"]["dropped"],
         mean,
-        lowest,
-        highest,
+        Extremes(lowest, highest),
         n_missing.astype(np.int64),
-        model.missing,
-        model.missing_values,
-        model.widths,
-        model.weights,
-        sample=None,
-        source=None,
+        facts.model_dump(include={"inputs", "kept", "left_out", "notes", "solver"}),
     )
-    statistics = Statistics(profile, StandardizeConfig(**manifest["settings"]["standardize"]), std)
+    statistics = Statistics(profile, StandardizeConfig(**facts.settings["standardize"]), std)
     covariance, correlation = (
         _numbers(run, name) if run.has(f"{name}.parquet") else None
         for name in ("covariance", "correlation")
@@ -47,7 +51,7 @@ def restore(run: Run | str | os.PathLike[str]) -> Decomposition:
         _numbers(run, "eigenvalues")[:, 0],
         _numbers(run, "eigenvectors").T,
         model.total_variance,
-        manifest["spectrum"]["complete"],
+        facts.spectrum.complete,
     )
     return Decomposition(Covariance(statistics, covariance, correlation), spectrum)
 

@@ -6,15 +6,24 @@ import numpy as np
 
 from pca_tasks.core import diagnostics
 from pca_tasks.model import Model
-from pca_tasks.stages.decomposition import Decomposition
-from pca_tasks.stages.stage import stage
+from pca_tasks.stages.decompose import Decomposition
+from pca_tasks.stages.stage import per_group, stage
+from pca_tasks.store.artifacts import Artifacts
 from pca_tasks.store.tables import Columns, labelled
 from pca_tasks.store.writer import RunWriter
 
 _NO_MATRIX = "it needs the correlation matrix, which the solver for wide tables never forms"
 
 
-@stage
+@per_group
+def _artifacts(explanation: dict[str, Any]) -> Artifacts:
+    tables = {name: table for name, table in explanation.items() if name != "adequacy"}
+    omitted = {} if "redundant_pairs" in tables else {"redundant_pairs.parquet": _NO_MATRIX}
+    return Artifacts(tables, {"adequacy": explanation["adequacy"]}, omitted=omitted)
+
+
+@stage(lambda run, explanation, _: run.save(_artifacts(explanation)))
+@per_group
 def explain(
     decomposition: Decomposition, model: Model, *, run: RunWriter | None = None
 ) -> dict[str, Any]:
@@ -44,10 +53,4 @@ def explain(
             "r": r,
             "r_squared": r**2,
         }
-    elif run:
-        run.omit(_NO_MATRIX, "redundant_pairs.parquet")
-    if run:
-        for name, columns in tables.items():
-            run.save_table(name, columns)
-        run.save_document("adequacy", adequacy)
     return {**tables, "adequacy": adequacy}

@@ -1,0 +1,42 @@
+"""Reductions: a value for each block of rows, and a way to merge two of them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from pca_tasks.compute.rows import Rows
+from pca_tasks.core.groups import Key
+from pca_tasks.sources.blocks import Block
+
+T = TypeVar("T")
+
+
+class Reduction(Protocol[T]):
+    """It must pickle. `merge` gets the values of neighbouring rows, in input order."""
+
+    def chunk(self, block: Block, /) -> T: ...
+
+    def merge(self, first: T, second: T, /) -> T: ...
+
+
+@dataclass(frozen=True)
+class ByGroup(Generic[T]):
+    """Applies each group's own reduction to its rows, and passes over groups that have none."""
+
+    reduction_of: Callable[[Key], Reduction[T] | None]
+
+    def over(self, rows: Rows) -> dict[Key, T]:
+        total: dict[Key, T] = {}
+        for block in rows.blocks():
+            for key, _, own in block.groups():
+                if reduction := self.reduction_of(key):
+                    value = reduction.chunk(own)
+                    total[key] = reduction.merge(total[key], value) if key in total else value
+        return total
+
+    def merge(self, first: Mapping[Key, T], second: Mapping[Key, T]) -> dict[Key, T]:
+        merged = dict(first)
+        for key, value in second.items():
+            reduction = self.reduction_of(key) if key in first else None
+            merged[key] = reduction.merge(first[key], value) if reduction else value
+        return merged

@@ -1,0 +1,123 @@
+"""The one scorer, for the blocks of files, for frames and for single rows."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core.diagnostics import RowDiagnostics, top_contributors
+from pca_tasks.core.limits import Limits
+from pca_tasks.errors import InputError
+from pca_tasks.features.spec import Locate, Preparation
+from pca_tasks.model.deferred import once
+from pca_tasks.model.parameters import Parameters
+
+
+class Scores(NamedTuple):
+    """What is given out for some rows."""
+
+    matrix: Floats  # NaN where a row has no such score
+    usable: Bools | None  # None if every row is
+    diagnostics: dict[str, NDArray[Any]]  # `top_feature` is a place among the block's features
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    model: Parameters
+    preparation: Preparation
+    diagnoses: bool = False  # whether the diagnostics are given out
+    is_training: bool = False  # whether the model was fitted on these rows
+
+    @property
+    def limits(self) -> Limits:
+        return self.model.monitor.limits
+
+    def score(self, values: Floats, has_holes: bool, locate: Locate) -> "Scored":
+        """`values` are finite or NaN, with the markers blanked."""
+        model = self.model
+        prepared = filled = self.preparation(values, locate)
+        usable = None
+        if has_holes:
+            usable = model.policy.usable(prepared, model.features, locate)
+            filled = model.filled(prepared)
+        scored = Scored(self, prepared, filled, usable)
+        self._refuse_overflow(scored, locate)
+        return scored
+
+    def _refuse_overflow(self, scored: "Scored", locate: Locate) -> None:
+        dtype = self.model.form.dtype
+        limit = float(np.finfo(dtype).max)
+        scores = scored.scores if scored.usable is None else scored.scores[scored.usable]
+        if -limit <= scores.min(initial=0) and scores.max(initial=0) <= limit:
+            return
+        distance = np.nan_to_num(np.abs(scored.z))
+        row, at = np.unravel_index(distance.argmax(), distance.shape)
+        raise InputError(
+            f"{locate(int(row))}, column {self.model.features[at]!r}: the value is so large that "
+            f"its scores overflow {dtype}. Correct the cell, or list a marker under "
+            "input.missing_values."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Some rows under a model. Each measure is worked out once, if anything asks for it."""
+
+    scorer: Scorer
+    prepared: Floats  # the model's features, transformed, with their holes
+    values: Floats  # those, filled in; with a NaN in a row that has no scores
+    usable: Bools | None  # None if every row is
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @once
+    @np.errstate(over="ignore", invalid="ignore")
+    def z(self) -> Floats:
+        return self.scorer.model.standardized(self.values)
+
+    @once
+    @np.errstate(over="ignore", invalid="ignore")
+    def rows(self) -> RowDiagnostics:
+        return self.scorer.model.diagnose(self.z)
+
+    @once
+    @np.errstate(over="ignore", invalid="ignore")
+    def scores(self) -> Floats:
+        """Rotated and whitened if asked, but not normalized."""
+        model = self.scorer.model
+        if self.scorer.diagnoses:
+            return (model.mixing.T @ self.rows.scores.T).T
+        return model.scores(self.values)
+
+    @once
+    def alarms(self) -> dict[str, Bools]:
+        limits = self.scorer.limits
+        return {"t2_alarm": self.rows.t2 > limits.t2, "spe_alarm": self.rows.spe > limits.spe}
+
+    @once
+    @np.errstate(over="ignore", invalid="ignore")
+    def top_feature(self) -> Ints:
+        """The place, among the model's features, of the one behind each alarm; else -1."""
+        model, alarms = self.scorer.model, self.alarms.values()
+        return top_contributors(self.z, self.rows, model.components, model.eigenvalues, *alarms)
+
+    @property
+    def spe_contributions(self) -> Floats:
+        """Rows by features; each row sums to its SPE."""
+        rows = self.rows
+        return np.where(rows.spe[:, None] == 0, 0, rows.residuals**2)
+
+    def given_out(self) -> Scores:
+        matrix, diagnostics = self.scores, dict[str, NDArray[Any]]()
+        if self.scorer.model.form.normalize:
+            length = np.linalg.norm(matrix, axis=1, keepdims=True)
+            matrix = matrix / np.where(length == 0, 1, length)
+        if self.scorer.diagnoses:
+            rows, top, columns = self.rows, self.top_feature, self.scorer.preparation.columns
+            top = top if columns is None else np.append(columns, -1)[top]
+            measures = {"t2": rows.t2, "spe": rows.spe, "cos2": rows.cos2}
+            diagnostics = {**measures, **self.alarms, "top_feature": top}
+        return Scores(matrix, self.usable, diagnostics)

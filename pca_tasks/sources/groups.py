@@ -1,0 +1,134 @@
+"""Groups of rows, told apart by their key columns."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pca_tasks.core.arrays import Ints
+from pca_tasks.core.groups import EVERYONE, Key, spelled
+from pca_tasks.errors import ConfigError, InputError, listing
+
+T = TypeVar("T", covariant=True)
+R = TypeVar("R")
+
+MAX_GROUPS = 20_000
+# Why a scored batch has nothing for a group.
+UNKNOWN = "The model has no such group, so its rows have no scores."
+ABSENT = "The batch has no rows of this group."
+_MOST_WARNINGS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Grouped(Generic[T]):
+    """What a stage returns for a grouped dataset: its usual result, once for each group."""
+
+    keys: pa.Schema  # the key columns
+    members: Mapping[Key, T]
+    skipped: Mapping[Key, str]  # why each of the other groups has no result
+    sizes: Mapping[Key, int]  # the rows read, of all groups
+    newly_skipped: tuple[Key, ...] = ()  # by the stage that returned this
+
+    @property
+    def warnings(self) -> list[str]:
+        """The first few of each kind. A run keeps them all, with their groups."""
+        skips = [
+            f"The group {spelled(k)} is skipped: {self.skipped[k]}" for k in self.newly_skipped
+        ]
+        own = [
+            f"The group {spelled(key)}: {text}"
+            for key, member in self.members.items()
+            for text in getattr(member, "warnings", ())
+        ]
+        return _first_few(skips, "groups are skipped") + _first_few(
+            own, "warnings are about groups"
+        )
+
+
+def _first_few(texts: list[str], rest: str) -> list[str]:
+    n_more = len(texts) - _MOST_WARNINGS
+    return texts[:_MOST_WARNINGS] + ([f"{n_more:,} more {rest}."] if n_more > 0 else [])
+
+
+def members_of(result: R | Grouped[R]) -> Mapping[Key, R]:
+    """A stage's result by group, whether or not the rows are grouped."""
+    return result.members if isinstance(result, Grouped) else {EVERYONE: result}
+
+
+class Grouping(NamedTuple):
+    keys: list[Key]
+    order: Ints  # of the rows: group after group, each in input order
+    ends: list[int]  # of each group in that order
+
+
+def group_rows(columns: Sequence[pa.Array | pa.ChunkedArray], names: Sequence[str]) -> Grouping:
+    codes, keys = np.zeros(len(columns[0]), np.int64), list[Key]([()])
+    for column, name in zip(columns, names, strict=True):
+        own, labels = _encoded(column, name)
+        codes = codes * len(labels) + own
+        if len(keys) == 1:
+            present = np.arange(len(labels))
+        else:
+            present, codes = np.unique(codes, return_inverse=True)
+        if len(present) > MAX_GROUPS:
+            raise too_many_groups(names)
+        pairs = (divmod(code, len(labels)) for code in present.tolist())
+        keys = [(*keys[before], labels[now]) for before, now in pairs]
+    # NumPy sorts 16-bit numbers in linear time.
+    order = np.argsort(codes.astype(np.uint16), kind="stable")
+    return Grouping(keys, order, np.cumsum(np.bincount(codes)).tolist())
+
+
+def keys_of(columns: Sequence[pa.Array | pa.ChunkedArray], names: Sequence[str]) -> list[Key]:
+    """The key of each row."""
+    encoded = [_encoded(column, name) for column, name in zip(columns, names, strict=True)]
+    return list(
+        zip(*([labels[c] for c in codes.tolist()] for codes, labels in encoded), strict=True)
+    )
+
+
+def find_key(value: object, keys: Sequence[Key], names: Sequence[str]) -> Key:
+    """The key that a user means by a value, a tuple of them, or their texts joined by commas."""
+    values = value if isinstance(value, tuple | list) else [value]
+    if isinstance(value, Mapping):
+        values = [value.get(name) for name in names]
+    with suppress(pa.ArrowException, InputError):
+        key = tuple(v if v is None or isinstance(v, str) else _text(v) for v in values)
+        if key in keys:
+            return key
+    typed = [key for key in keys if ",".join("null" if v is None else v for v in key) == value]
+    if len(typed) == 1:
+        return typed[0]
+    known = "; ".join(map(spelled, keys[:5])) + ("; ..." if len(keys) > 5 else "")
+    raise InputError(f"There is no group {value!r} of {listing(names)}. There are {known}.")
+
+
+def _text(value: object) -> str | None:
+    return _encoded(pa.array([value], from_pandas=True), "")[1][0]
+
+
+def too_many_groups(names: Sequence[str]) -> ConfigError:
+    return ConfigError(
+        f"input.group_by ({listing(names)}) makes more than the limit of {MAX_GROUPS:,} groups. "
+        "Group by a column with fewer values, such as a site and not an id."
+    )
+
+
+def _encoded(column: pa.Array | pa.ChunkedArray, name: str) -> tuple[Ints, list[str | None]]:
+    """A code for each cell, and each code's value as text, so that any format gives one key."""
+    try:
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        if pa.types.is_floating(column.type):
+            column = pc.if_else(pc.is_nan(column), pa.nulls(1, column.type)[0], column)
+        column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        encoded = column.dictionary_encode(null_encoding="encode")
+        labels = encoded.dictionary.cast(pa.large_string()).to_pylist()
+    except pa.ArrowException:
+        raise InputError(f"input.group_by: the {column.type} of {name!r} makes no keys.") from None
+    codes = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(encoded))
+    return codes.astype(np.int64), labels

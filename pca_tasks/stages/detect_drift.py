@@ -1,0 +1,71 @@
+"""The drift stage: the verdict on a scored batch."""
+
+from dataclasses import replace
+from typing import Any
+
+from pca_tasks.config import ProjectionConfig, ReportConfig
+from pca_tasks.core.drift import judge
+from pca_tasks.errors import ConfigError
+from pca_tasks.sources.groups import Grouped
+from pca_tasks.stages.fleet import fleet_verdict
+from pca_tasks.stages.project import Projection
+from pca_tasks.stages.stage import per_group, stage
+from pca_tasks.store.artifacts import Artifacts
+from pca_tasks.store.writer import RunWriter
+from pca_tasks.watchers.scoring_pass import Findings
+
+
+class Verdict(dict[str, Any]):
+    """What `drift.json` holds."""
+
+    def __init__(self, *parts: Artifacts | Grouped[Artifacts]) -> None:
+        """The last part is about the whole batch."""
+        whole = parts[-1]
+        assert isinstance(whole, Artifacts)
+        super().__init__(whole.documents["drift"])
+        self.parts, self.warnings = parts, whole.warnings
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def _save(run: RunWriter, verdict: Verdict, projection: Projection) -> None:
+    for part in verdict.parts:
+        run.save(part)
+    run.record(files={"read": len(projection.dataset.files), "reused": 0})
+
+
+@stage(_save)
+def detect_drift(projection: Projection, *, run: RunWriter | None = None) -> dict[str, Any]:
+    """Compare a batch with the training rows. One that no run has scored yet is read now."""
+    if projection.summary:
+        raise ConfigError("These are the rows that the model was fitted on, not a new batch.")
+    if projection.outcome is None:
+        quiet = ReportConfig(enabled=False)
+        projection = replace(projection, settings=ProjectionConfig(), report=quiet).read()
+    judged: Any = per_group(_judge)(projection.findings)  # type: ignore[arg-type]
+    return (
+        Verdict(judged, fleet_verdict(judged)) if isinstance(judged, Grouped) else Verdict(judged)
+    )
+
+
+def _judge(findings: Findings) -> Artifacts:
+    """One group's `drift.json`, with the facts and warnings that go with it."""
+    model, counts = findings.scene.model, findings.found["counts"]
+    baseline, n_rows, n_scored = model.monitor.baseline, counts.n_rows, counts.n_scored
+    drift: dict[str, Any] = judge(findings.found["drift"], baseline, model.features) | {
+        "n_rows": n_rows,
+        "alarm_rates": findings.watchers["counts"].alarm_rates(counts),  # type: ignore[attr-defined]
+        "unusable_share": 1 - n_scored / n_rows,
+        "training_unusable_share": baseline.unusable_share,
+    }
+    warnings = [] if drift["verdict"] == "stable" else [drift["summary"]]
+    if n_scored < 0.95 * n_rows:
+        warnings.append(
+            f"{n_rows - n_scored:,} of {n_rows:,} rows lack a feature, and have no scores."
+        )
+    facts = {
+        "rows": {"read": n_rows, "used": n_scored, "dropped": n_rows - n_scored},
+        "drift": {key: drift[key] for key in ("drifted", "verdict", "summary")},
+    }
+    return Artifacts(documents={"drift": drift}, facts=facts, warnings=warnings)

@@ -1,0 +1,86 @@
+"""The summarize stage: one read of the rows, and more only where the estimator needs them."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Literal, cast
+
+from pca_tasks.compute.budget import Budget
+from pca_tasks.config import MissingConfig, OutliersConfig
+from pca_tasks.config.sections import SolverName
+from pca_tasks.core.groups import EVERYONE, Key, in_order
+from pca_tasks.estimators.groups import group_check
+from pca_tasks.estimators.refit import scan_changed
+from pca_tasks.estimators.scanning import Scan, Scanners, scan
+from pca_tasks.estimators.settling import Settled, settle
+from pca_tasks.estimators.solvers import SOLVERS, fit_budget
+from pca_tasks.estimators.summary import Summary, summary_of, too_few_rows
+from pca_tasks.estimators.training_rows import refuse_holes
+from pca_tasks.features.missing import POLICIES, Policy
+from pca_tasks.features.spec import Preparation
+from pca_tasks.progress import listener
+from pca_tasks.sources.dataset import Dataset
+from pca_tasks.sources.groups import Grouped
+from pca_tasks.stages.stage import for_each_group, stage
+from pca_tasks.store.summaries import Summaries
+from pca_tasks.store.writer import RunWriter
+
+
+@stage()
+def summarize(
+    dataset: Dataset,
+    missing: MissingConfig = MissingConfig(),
+    *,
+    solver: SolverName | Literal["auto"] = "auto",
+    outliers: OutliersConfig = OutliersConfig(),
+    run: RunWriter | None = None,
+) -> Summary:
+    """Reduce the rows to counts, means and centred products. A run reuses saved summaries."""
+    policy = POLICIES[missing.method]
+    budget = fit_budget(dataset, policy, solver)
+    scanners, scans, n_reused = _first_read(dataset, policy, budget, run)
+    if not scans:
+        raise too_few_rows(dataset, 0, 0)
+    sizes = {key: scans[key].tally.n_rows for key in sorted(scans, key=in_order)}
+    # The rows of some inputs are known only now.
+    budget = fit_budget(dataset, policy, budget.solver or solver, sum(sizes.values()))
+    groups, was_read_again = settle(dataset, scanners, scans, budget.threads)
+    if policy.refuses_holes and any(_has_holes(group) for group in groups.values()):
+        refuse_holes(dataset, {key: group.spec for key, group in groups.items()}, budget.threads)
+
+    n_reused = 0 if was_read_again else n_reused
+    files = {"read": len(dataset.files) - n_reused, "reused": n_reused}
+    facts = dataset.describe() | {"files": files, "solver": budget.solver}
+    summary = partial(summary_of, dataset, missing=missing, budget=budget, facts=facts)
+    if not dataset.roles.group_by:
+        return _announced(summary(groups[EVERYONE]))
+    every = Grouped(dataset.key_columns, sizes, {}, sizes)
+    grouped = for_each_group(every, lambda key: summary(groups[key]))
+    listener().note(f"Found {len(sizes):,} groups in {sum(sizes.values()):,} rows.")
+    return cast(Summary, grouped)
+
+
+def _first_read(
+    dataset: Dataset, policy: Policy, budget: Budget, run: RunWriter | None
+) -> tuple[Scanners, dict[Key, Scan], int]:
+    """Also counts the files that did not have to be read."""
+    assert budget.solver
+    products = SOLVERS[budget.solver].forms_matrix
+    check = group_check(dataset, policy, budget)
+    scanners = Scanners(Preparation(dataset.spec), policy, products, check)
+    # The other solvers read every row anyway.
+    if run and products and any(file.identity for file in dataset.files):
+        store = Summaries(run.output.location)
+        return scanners, *scan_changed(dataset, scanners, budget.threads, store)
+    if not (dataset.files or dataset.is_filtered or dataset.roles.group_by):
+        scanners = replace(scanners, n_rows=dataset.expected_rows)
+    return scanners, scanners.finalize(scan(dataset, scanners, budget.threads)), 0
+
+
+def _has_holes(group: Settled) -> bool:
+    return bool(group.spec.features and group.scan.tally.n_missing.any())
+
+
+def _announced(summary: Summary) -> Summary:
+    rows, n_features = summary.profile.rows, len(summary.profile.features)
+    listener().note(f"Using {rows.used:,} of {rows.read:,} rows and {n_features:,} features.")
+    return summary

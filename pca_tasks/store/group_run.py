@@ -1,0 +1,82 @@
+"""One group's view of a grouped run."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pca_tasks.core.groups import Key, spelled
+from pca_tasks.errors import InputError, redact
+from pca_tasks.model import GroupedModel, Model
+from pca_tasks.sources.arrow import from_numpy
+from pca_tasks.sources.groups import find_key, group_rows, keys_of
+from pca_tasks.store.manifest import Manifest
+from pca_tasks.store.run import Run
+
+_COMPONENT = re.compile(r"PC\d+")
+
+
+class GroupRun(Run):
+    """It reads as a run of that group's rows alone would."""
+
+    def __init__(self, whole: Run, value: Any) -> None:
+        if not whole.facts.groups:
+            raise InputError(f"The run {whole.location} was made without input.group_by.")
+        self._whole, self._by = whole, whole.facts.groups.by
+        overview = whole.table("groups")
+        keys = keys_of(overview.columns[: len(self._by)], self._by)
+        self.key: Key = find_key(value, keys, self._by)
+        if reason := overview["skipped"][keys.index(self.key)].as_py():
+            raise InputError(f"The group {spelled(self.key)} was skipped: {reason}")
+        own = self._own(whole.document("groups"))
+        artifacts = [name for name in whole.facts.artifacts if not name.startswith("groups.")]
+        job = f"{whole.facts.job}, {', '.join(self._by)} {spelled(self.key)}"
+        if own.get("alignment"):
+            own["alignment"] = (whole.manifest.get("alignment") or {}) | own["alignment"]
+        manifest = whole.manifest | own | {"job": job, "groups": None, "artifacts": artifacts}
+        super().__init__(whole.location, Manifest.model_validate(manifest), manifest)
+
+    def __repr__(self) -> str:
+        return f"<The group {spelled(self.key)} of the run {redact(self.location)}>"
+
+    @cached_property
+    def model(self) -> Model:
+        models = self._whole.model
+        assert isinstance(models, GroupedModel)
+        return models.group(self.key)
+
+    def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        table = super().table(name)
+        table = self._rows(table, table.columns[: len(self._by)])
+        table = table.select(range(len(self._by), table.num_columns))
+        # Other groups have more components, or features that this one left out.
+        features = set(self._whole.facts.features)
+        others = [
+            name
+            for name, cells in zip(table.column_names, table.columns, strict=True)
+            if (name in features or _COMPONENT.fullmatch(name)) and cells.null_count == len(cells)
+        ]
+        table = table.drop_columns(others)
+        return table.select(columns) if columns else table
+
+    def document(self, name: str) -> dict[str, Any]:
+        return self._own(super().document(name))
+
+    def scores_part(self, location: str) -> pa.Table:
+        table = super().scores_part(location)
+        beyond = self._whole.model.component_names[self.facts.n_components :]
+        table = table.drop_columns([name for name in beyond if name in table.column_names])
+        return self._rows(table, [table[name] for name in self._by])
+
+    def _own(self, document: dict[str, Any]) -> dict[str, Any]:
+        entry = next(own for own in document["groups"] if tuple(own["key"]) == self.key)
+        return {name: value for name, value in entry.items() if name != "key"}
+
+    def _rows(self, table: pa.Table, key_columns: list[pa.ChunkedArray]) -> pa.Table:
+        if not len(table):
+            return table
+        keys, order, ends = group_rows(key_columns, self._by)
+        rows = np.split(order, ends)[keys.index(self.key)] if self.key in keys else order[:0]
+        return table.take(from_numpy(rows))

@@ -1,0 +1,1 @@
+"""What the projection pass learns on its way. Each watcher is a reduction over scored rows."""

@@ -1,0 +1,18 @@
+"""The table of watchers. A new one is one more row."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pca_tasks.watchers.counts import CountsWatcher
+from pca_tasks.watchers.drift import DriftWatcher
+from pca_tasks.watchers.points import PointsWatcher
+from pca_tasks.watchers.supplementary import SupplementaryWatcher
+from pca_tasks.watchers.watcher import Scene, Watcher
+
+# Each gives None where it has nothing to watch.
+WATCHERS: dict[str, Callable[[Scene], Watcher[Any] | None]] = {
+    "counts": CountsWatcher.of,
+    "drift": DriftWatcher.of,
+    "points": PointsWatcher.of,
+    "supplementary": SupplementaryWatcher.of,
+}
