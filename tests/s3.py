@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 import uuid
 from functools import cache
@@ -10,7 +11,7 @@ import pytest
 
 # (method, path and query) of each request since the current test's bucket was made.
 requests = []
-# The status with which to fail each request whose path or query holds the key.
+# The status with which to fail each request whose path or query matches the key.
 failures = {}
 
 
@@ -23,8 +24,8 @@ def _start_server():
 
     def counting(environ, start_response):
         requests.append((environ["REQUEST_METHOD"], environ["RAW_URI"]))
-        for text, status in list(failures.items()):
-            if text in environ["RAW_URI"]:
+        for pattern, status in list(failures.items()):
+            if re.search(pattern, environ["RAW_URI"]):
                 start_response(f"{status} Failed", [("Content-Length", "0")])
                 return []
         return moto(environ, start_response)

@@ -30,7 +30,6 @@ def _as_of(text: str) -> str:
 
 
 _COLUMNS = {
-    "as_of": _Column("As of", _as_of),
     "verdict": _Column("Verdict", str),
     "groups_drifted": _Column("Groups drifted", number, "Groups whose verdict was drifted."),
     "t2_alarm_rate": _Column("T2 alarms", percent, "Rows that lie far out along the components."),
@@ -46,31 +45,49 @@ _COLUMNS = {
     "worst_features": _Column("Worst features", lambda names: listing(names, 3)),
     "run": _Column("Run", str),
 }
-_OTHER_FACTS = {"compared_with", "expected_alarm_rate", "gated", "pruned"}
+_OTHER_FACTS = {"as_of", "compared_with", "expected_alarm_rate", "gated", "pruned"}
 
 
 def table(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     """The headers and cells of `history_rows`, without the columns that are empty throughout."""
-    keys = dict.fromkeys(key for row in rows for key in row if row[key] not in (None, []))
-    # The rest are a group's own columns, and those that name it come before its rows.
-    rest = [key for key in keys if key not in _COLUMNS and key not in _OTHER_FACTS]
-    shown = [key for key in _COLUMNS if key in keys]
-    shown[1:1] = naming = [key for key in takewhile("rows".__ne__, keys) if key in rest]
-    shown[-1:-1] = [key for key in rest if key not in naming]
-    headers = [_COLUMNS[key].title if key in _COLUMNS else _plain(key) for key in shown]
-    return headers, [[_cell(row, key) for key in shown] for row in rows]
+    naming = list(dict.fromkeys(key for row in rows for key in _group_keys(row)))
+    filled = {key: None for row in rows for key in row if row[key] not in (None, [])}
+    ours = [key for key in _COLUMNS if key in filled and key not in ("run", *naming)]
+    others = [key for key in filled if key not in (*_COLUMNS, *_OTHER_FACTS, *naming)]
+    rest = [*ours, *others, "run"]
+    titles = [_COLUMNS[key].title if key in _COLUMNS else _plain(key) for key in rest]
+    cells = [
+        [
+            _as_of(row["as_of"]),
+            *(_plain(row.get(key)) for key in naming),
+            *(_cell(row, key) for key in rest),
+        ]
+        for row in rows
+    ]
+    return ["As of", *map(_plain, naming), *titles], cells
+
+
+def _group_keys(row: Row) -> list[str]:
+    """The columns that name a group stand between its run and its number of rows."""
+    return list(takewhile("rows".__ne__, row))[2:]
 
 
 def _cell(row: Row, key: str) -> str:
     if (value := row.get(key)) is None:
         return ""
-    text = _COLUMNS[key].spell(value) if key in _COLUMNS else _plain(value)
+    text = _COLUMNS[key].spell(value) if key in _COLUMNS else _other(value)
     mark = {"verdict": "gated", "run": "pruned"}.get(key)
     return f"{text} ({mark})" if mark and row.get(mark) is True else text
 
 
+def _other(value: object) -> str:
+    return number(value) if isinstance(value, float) else _plain(value)
+
+
 def _plain(value: object) -> str:
-    return number(value) if isinstance(value, float) else quote(str(value))[1:-1]
+    if value is None:
+        return "(null)"
+    return quote(str(value))[1:-1]
 
 
 class _Point(NamedTuple):
@@ -112,8 +129,7 @@ def _grid(group_rows: Sequence[Row]) -> dict[str, Any]:
     """Each group's row for each date, with those that drifted most often first."""
     groups: dict[tuple[str, ...], dict[str, Row]] = {}
     for row in group_rows:
-        keys = list(takewhile("rows".__ne__, row))[2:]
-        name = tuple("(null)" if row[key] is None else _plain(row[key]) for key in keys)
+        name = tuple(_plain(row[key]) for key in _group_keys(row))
         groups.setdefault(name, {})[_as_of(row["as_of"])] = row
     ranked = sorted(
         groups.items(),

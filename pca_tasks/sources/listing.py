@@ -19,7 +19,7 @@ from pca_tasks.storage.store import Entry, Listing, Store
 from pca_tasks.storage.stores import store_of
 
 _NOT_DATA = re.compile(r"(readme\b.*|licen[sc]e)\.txt|readme|licen[sc]e", re.IGNORECASE)
-_OUR_OUTPUT = {"runs", "latest", "summaries", "history", "latest.json"}
+_OUR_OUTPUT = {"runs", "latest", "summaries", "latest.json"}
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -47,8 +47,8 @@ def find_files(
         if not tables:
             raise InputError(f"No Parquet or text tables match {location}. Check input.path.")
         folders = set(filter(None, (search.store.parent(item.real) for item in tables)))
-        if listings := {search.store.real(at): held for at, held in search.listings.items()}:
-            refuse_logged_tables(search.store, sorted(folders), listings)
+        if search.visited:
+            refuse_logged_tables(search.store, sorted(folders), search.visited)
         else:
             named[search.store] |= folders
         found += tables
@@ -69,12 +69,13 @@ class _Search:
 
     def __init__(self, location: str) -> None:
         self.location, self.store = location, store_of(location)
-        self.listings: dict[str, Listing] = {}
+        self.visited: dict[str, Listing] = {}  # by each folder's real location
+        self._listings: dict[str, Listing] = {}
         self._suffix = posixpath.splitext(split(location).path)[1]
 
     def files(self) -> Iterator[_Found]:
         location, store = self.location, self.store
-        entry = store.look(location)
+        entry = self._look(location)
         if entry and not entry.is_folder:
             scheme, path, rest = split(location)
             keys = _partition_keys(f"{scheme}{posixpath.dirname(path)}{rest}")
@@ -86,39 +87,52 @@ class _Search:
             while not entry and glob.has_magic(base):
                 base, last = posixpath.split(base)
                 pattern.insert(0, last)
-                entry = store.look(f"{scheme}{base}{rest}") if glob.has_magic(base) else None
-            yield from self._matches(f"{scheme}{base}{rest}", pattern, ())
+                entry = self._look(f"{scheme}{base}{rest}") if glob.has_magic(base) else None
+            top = f"{scheme}{base}{rest}"
+            yield from self._matches(top, pattern, [store.real(top)])
 
-    def _matches(self, folder: str, pattern: list[str], above: tuple[str, ...]) -> Iterator[_Found]:
-        """The files at or below what matches in a folder. With no pattern left, everything does."""
-        if (real := self.store.real(folder)) in above:
-            return  # a link that leads back up
+    def _look(self, location: str) -> Entry | None:
+        try:
+            return self.store.look(location)
+        except InputError:
+            # A server may refuse a pattern as a name, and still list what it matches.
+            if glob.has_magic(split(location).path):
+                return None
+            raise
+
+    def _matches(self, folder: str, pattern: list[str], route: list[str]) -> Iterator[_Found]:
+        """The files at or below what matches in a folder. With no pattern left, everything does.
+
+        `route` has the real location of each folder on the way, ending with this one.
+        """
         first, rest = pattern[0] if pattern else "*", pattern[1:]
         entries = self._visible(folder, deep=first == "**" or not pattern)
+        self.visited[route[-1]] = self._listings[folder]
         if first == "**" and rest:
-            yield from self._matches(folder, rest, above)
+            yield from self._matches(folder, rest, route)
             rest = pattern
         names = sorted(fnmatch.filter(entries, first))
         if rest and first != "**":
             self._list([join(folder, name) for name in names if entries[name].is_folder])
-        keys, prefix = _partition_keys(folder), partial(join, folder)
+        keys = _partition_keys(folder)
         for name in names:
-            entry, location = entries[name], prefix(name)
+            entry, location = entries[name], join(folder, name)
+            real = self.store.real(location) if entry.is_link else join(route[-1], name)
             if entry.is_folder:
-                yield from self._matches(location, rest, (*above, real))
+                if real not in route:  # a link may lead back up
+                    yield from self._matches(location, rest, [*route, real])
             elif not rest:
-                target = self.store.real(location) if entry.is_link else join(real, name)
                 is_named = bool(pattern and self._suffix) and name.endswith(self._suffix)
-                yield _Found(File.at(location, entry, keys), target, is_named)
+                yield _Found(File.at(location, entry, keys), real, is_named)
 
     def _list(self, folders: list[str], deep: bool = False) -> None:
-        unlisted = [folder for folder in folders if folder not in self.listings]
+        unlisted = [folder for folder in folders if folder not in self._listings]
         for listings in self.store.each(partial(self.store.listings, deep=deep), unlisted):
-            self.listings |= listings
+            self._listings |= listings
 
     def _visible(self, folder: str, deep: bool) -> dict[str, Entry]:
         self._list([folder], deep)
-        entries, ours = self.listings[folder], set[str]()
+        entries, ours = self._listings[folder], set[str]()
         if OUTPUT_MARKER in entries:
             ours |= _OUR_OUTPUT
         if EXPORT_LEDGER in entries:  # the folder of a CSV export may also hold data

@@ -55,8 +55,6 @@ def refuse_logged_tables(
 
     def has(candidate: tuple[str, _Log]) -> bool:
         folder, log = candidate
-        if folder in listings and log.folder not in listings[folder]:
-            return False
         try:
             if not store.is_folder(inner := join(folder, log.folder)):
                 return False
@@ -71,7 +69,12 @@ def refuse_logged_tables(
         while folder and folder not in around:
             around[folder], folder = None, store.parent(folder)
     logs = (*_LOGS, _STREAM_LOG) if listings else _LOGS
-    candidates = [(folder, log) for folder in around for log in logs]
+    candidates = [
+        (folder, log)
+        for folder in around
+        for log in logs
+        if folder not in listings or log.folder in listings[folder]
+    ]
     for (root, log), is_there in zip(candidates, store.each(has, candidates), strict=True):
         if is_there:
             raise InputError(f"The input has files of {root}, which is {log.table}. {log.advice}")

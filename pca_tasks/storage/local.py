@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from pca_tasks.errors import PcaError
-from pca_tasks.storage.locations import DRAFT_SUFFIX, AbsentError, replacing, storage_errors
+from pca_tasks.storage.locations import DRAFT_SUFFIX, AbsentError, replacing, split, storage_errors
 from pca_tasks.storage.store import LOCK, Change, Entry, Listing, R, Store, T
 
 _SECONDS_BETWEEN_SYNCS = 0.2
@@ -39,7 +39,7 @@ class LocalStore(Store):
         return {folder: {}}
 
     def real(self, location: str) -> str:
-        return os.path.realpath(location)
+        return split(os.path.realpath(location)).path
 
     def parent(self, location: str) -> str | None:
         parent = os.path.dirname(location)

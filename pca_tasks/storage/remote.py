@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from pca_tasks.errors import ConfigError, TransientError
+from pca_tasks.errors import ConfigError, InputError, TransientError
 from pca_tasks.storage.locations import (
     AbsentError,
     base_name,
@@ -170,6 +170,15 @@ class ObjectStore(RemoteStore):
 
 
 class S3Store(ObjectStore):
+    def entry(self, location: str) -> Entry:
+        try:
+            return super().entry(location)
+        except InputError as error:
+            # Leave to read `data/*` does not cover asking whether `data` itself is a file.
+            if http_status(error) == 403 and self.is_folder(location):
+                return Entry(is_folder=True)
+            raise
+
     def is_folder(self, location: str) -> bool:
         # One request, where `info` takes two.
         with suppress(AbsentError), _reaching("list", location) as (fs, path):

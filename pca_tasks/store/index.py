@@ -26,7 +26,7 @@ from pca_tasks.store.trends import Trends, trends_of
 
 GROUPS = "groups.parquet"
 
-_FOLDER, _NAME = "history", "runs.json"
+_FOLDER, _NAME = "_history", "runs.json"  # the underscore keeps it out of any input
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
 _RUN_ID = re.compile(r"\d{8}T\d{6}\.\d{6}Z-[0-9a-f]{6}")
 _FURTHEST_AHEAD = timedelta(days=1)

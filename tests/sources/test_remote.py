@@ -96,6 +96,7 @@ def test_a_web_server_that_ignores_ranges(tmp_path):
             base = f"http://127.0.0.1:{server.server_port}"
             assert_frame_equal(read(f"{base}/t.csv"), frame)
             assert_frame_equal(read(f"{base}/t.parquet?token=secret"), frame)
+            assert_frame_equal(read(f"{base}/*.csv"), frame)
             assert "secret" not in str(plan(f"{base}/t.parquet?token=secret").describe())
             assert "secret" not in refusal(f"{base}/absent.csv?token=secret")
         finally:

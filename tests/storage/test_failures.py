@@ -86,6 +86,13 @@ def test_a_failure_to_list_the_input_is_no_shorter_list(s3, path, failing, statu
         plan(f"{s3}/{path}")
 
 
+@pytest.mark.parametrize("path", ["d", "d/*.parquet"])
+def test_leave_to_list_and_read_a_folder_is_enough(s3, path):
+    fsspec.filesystem("s3").pipe_file(f"{s3}/top/d/t.parquet", TABLE.to_parquet())
+    failures[r"/top/d$|/%2A|prefix=(?!top%2Fd%2F)"] = 403
+    assert_frame_equal(read(f"{s3}/top/{path}"), TABLE)
+
+
 class Compressing(BaseHTTPRequestHandler):
     """Counts ranges in a compressed copy if the client takes one. /STATUS fails."""
 

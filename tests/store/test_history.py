@@ -97,7 +97,7 @@ def test_runs_of_format_1_are_in_the_history_before_and_after_they_are_pruned(tm
 
 def test_a_damaged_history_is_rebuilt_from_the_runs(tmp_path):
     first = fit(TABLE, tmp_path)
-    (tmp_path / "history/runs.json").write_text("{")
+    (tmp_path / "_history/runs.json").write_text("{")
     assert [row["run"] for row in history_rows(tmp_path)] == [first.id]
     second = fit(TABLE, tmp_path, output__keep_runs=1)
     assert [row["run"] for row in history_rows(tmp_path)] == [first.id, second.id]
@@ -142,6 +142,8 @@ def test_groups_outlive_their_runs(tmp_path):
         (HOSTILE, "drifted"),
     ]
     assert describe_history(groups).splitlines()[1].split()[:3] == ["2026-03-01", "007", "stable"]
+    odd = {"as_of": days[0]["as_of"], "run": "r", "episodes": "a", "site": None, "rows": 1}
+    assert describe_history([odd]).splitlines()[1].split()[1:3] == ["a", "(null)"]
     page = render_history("job", days, groups).decode()
     assert page.index("&lt;script&gt;") < page.index(">007<")
 

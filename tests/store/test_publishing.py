@@ -105,7 +105,7 @@ def test_a_stored_run_from_the_future_does_not_hold_latest(tmp_path):
     mistyped = fit(TABLE, tmp_path)
     stored = mistyped.manifest | {"as_of": "2072-03-03T00:00:00+00:00"}
     (mistyped.path / "manifest.json").write_text(json.dumps(stored))
-    shutil.rmtree(tmp_path / "history")
+    shutil.rmtree(tmp_path / "_history")
     fit(TABLE, tmp_path, as_of="2026-03-01")
     assert load_run(tmp_path).id == (tmp_path / "latest").resolve().name == newest.id
     after = fit(TABLE, tmp_path, as_of="2026-03-04", output__keep_runs=2)
