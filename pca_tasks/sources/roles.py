@@ -13,6 +13,7 @@ from pca_tasks.sources.names import Header
 from pca_tasks.sources.table import Kind, block_rows
 
 _GROUPED_CELLS = 1 << 22  # in a block, of which each group gets only its share
+_LABELS = (Kind.TEXT, Kind.BOOLEAN, Kind.KEY)
 IDENTIFIER = "an identifier"
 _IDENTIFIER_NAME = re.compile(r"id|.*_id|unnamed: 0(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
 _NO_NAME = re.compile(r"(Unnamed: \d+)?")  # as pandas reads an empty name
@@ -31,6 +32,7 @@ class Roles:
     group_by: tuple[str, ...]  # kept
     time: str | None  # kept
     default_weight: bool = False  # a row with no weight counts once
+    categories: tuple[str, ...] = ()  # supplementary columns of labels, which are carried
 
     @cached_property
     def numbers(self) -> tuple[str, ...]:
@@ -69,13 +71,17 @@ def assign_roles(
     if settings.keep is None:
         keep = columns.present(model.keep if model else []) + identifiers
     keep = list(dict.fromkeys([*keep, *keys, *times]))
-    supplementary = columns.numbers("input.supplementary", settings.supplementary, numeric)
+    labels = [at for at in every if header.columns[at].kind in _LABELS and at not in extras]
+    matchable = sorted([*numeric, *(at for at in labels if at not in identifiers)])
+    related = columns.numbers("input.supplementary", settings.supplementary, matchable)
+    categories = [at for name in related if (at := header.find(name)) in labels and at is not None]
+    supplementary = [name for name in related if header.find(name) not in categories]
     weights = columns.numbers("input.weights", [settings.weights] if settings.weights else [], [])
     if len(weights) > 1:
         raise InputError(f"{where}, column {settings.weights!r}: input.weights cannot be lists.")
     excluded = columns.numbers("input.exclude", settings.exclude, every)
     set_aside = dict.fromkeys(excluded, "excluded")
-    set_aside |= dict.fromkeys(supplementary, "supplementary") | dict.fromkeys(weights, "weights")
+    set_aside |= dict.fromkeys(related, "supplementary") | dict.fromkeys(weights, "weights")
     if model:
         named = columns.required(model)
     elif settings.features is None:
@@ -96,8 +102,11 @@ def assign_roles(
         raise InputError(f"{where} has no numeric column to use as a feature ({why}).")
     extra = columns.match("report.label or report.color", carry, [])
     kept = tuple(header.names[at] for at in keep)
-    carried = tuple(header.names[at] for at in dict.fromkeys([*keep, *extra, *inherited]))
-    asked = {*keys, *extra, *(keep if settings.keep else ()), *(times if settings.time else ())}
+    carried = tuple(
+        header.names[at] for at in dict.fromkeys([*keep, *extra, *categories, *inherited])
+    )
+    asked = {*keys, *extra, *categories, *(keep if settings.keep else ())}
+    asked.update(times if settings.time else ())
     return Roles(
         features,
         tuple(supplementary),
@@ -113,6 +122,7 @@ def assign_roles(
         },
         tuple(header.names[at] for at in keys),
         header.names[times[0]] if times else None,
+        categories=tuple(header.names[at] for at in categories),
     )
 
 
