@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from pca_tasks.orchestration.login import CLIENT_LOGIN, stored_login
 from pca_tasks.orchestration.server import local_server
 
 
@@ -19,5 +20,7 @@ def prefect_server() -> Iterator[dict[str, str]]:
             "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
             "DO_NOT_TRACK": "1",
         }
-        with patch.dict(os.environ, private, clear=True), local_server(0, Path(home)) as address:
-            yield private | {"PREFECT_API_URL": f"{address}/api"}
+        with patch.dict(os.environ, private, clear=True), local_server(0, Path(home)) as server:
+            server.wait_until_ready()
+            login = stored_login(Path(home))
+            yield private | {"PREFECT_API_URL": server.api_url, CLIENT_LOGIN: login}

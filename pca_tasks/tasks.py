@@ -1,7 +1,4 @@
-"""One Prefect task per stage, with the stage's name, arguments and result.
-
-Call them directly. Cancelling a flow does not reach a task that was started with `.submit()`.
-"""
+"""One Prefect task per stage, with the stage's name, arguments and result."""
 
 from pca_tasks import stages
 from pca_tasks.orchestration.wrappers import stage_task

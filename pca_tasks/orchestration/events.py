@@ -1,7 +1,5 @@
 """The event that Prefect's automations can act on."""
 
-from typing import Any
-
 from prefect.events import emit_event
 
 from pca_tasks.errors import redact
@@ -11,17 +9,18 @@ DRIFT_EVENT = "pca-tasks.drift.detected"
 _MOST_FEATURES = 50
 
 
-def announce_drift(run: Run, drift: dict[str, Any], gated: bool) -> None:
-    job = run.manifest["job"]
+def announce_drift(run: Run, gated: bool) -> None:
+    job, drift = run.facts.job, run.drift
     emit_event(
         DRIFT_EVENT,
         {"prefect.resource.id": f"pca-tasks.job.{job}", "prefect.resource.name": job},
         payload={
             "summary": drift["summary"],
             "features": [entry["feature"] for entry in drift["features"][:_MOST_FEATURES]],
-            "as_of": run.manifest["as_of"],
+            "episodes": drift.get("episodes", []),
+            "as_of": run.facts.as_of.isoformat(),
             "path": redact(run.location),
-            "model": run.manifest["model"],
+            "model": run.facts.model,
             "gated": gated,
         },
     )

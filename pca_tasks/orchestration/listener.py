@@ -11,6 +11,7 @@ from prefect.context import FlowRunContext, TaskRunContext
 from prefect.logging import get_run_logger
 
 from pca_tasks.errors import redact
+from pca_tasks.orchestration.cancelling import stop_if_cancelled
 from pca_tasks.progress import Listener, listener, listening
 
 _UPDATE_SECONDS = 2
@@ -39,6 +40,7 @@ class _RunListener(Listener):
         self._outer.advance(label, share)
         self._unsent = label, share
         if time.monotonic() - self._sent_at > _UPDATE_SECONDS:
+            stop_if_cancelled()
             self.send_progress()
 
     def send_progress(self) -> None:

@@ -27,4 +27,4 @@ def job_for(
         if "select.k" in given:
             raise ConfigError("k and threshold each decide the number of components. Give one.")
         given |= {"select.k": None, "select.rule": "variance", "select.threshold": threshold}
-    return load_job(_KINDS[kind], config, parse_overrides(overrides) | given, as_of)
+    return load_job(_KINDS[kind], config, parse_overrides(filter(None, overrides)) | given, as_of)

@@ -1,61 +1,79 @@
-"""Deployments for config files."""
+"""Running the runs of some deployments, for as long as their server answers."""
 
-from collections.abc import Sequence
-from typing import cast
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
-from prefect.client.schemas.schedules import CronSchedule
+from prefect.client.orchestration import get_client
 from prefect.deployments.runner import RunnerDeployment
-from prefect.types.entrypoint import EntrypointType
+from prefect.runner import Runner
 
-from pca_tasks.config.jobs import is_config_file, kind_of, load_job
-from pca_tasks.errors import ConfigError, InputError
-from pca_tasks.flows import fit_pca, score_pca
-from pca_tasks.storage.locations import absolute
+from pca_tasks.errors import PcaError, counted
+from pca_tasks.orchestration.dead_runs import end_dead_runs, tie_runs_to_this_process
+from pca_tasks.orchestration.deployments import keep_added_schedules, predecessor
+from pca_tasks.orchestration.server import LocalServer
 
-_BANNED_IN_NAMES = "%&<>"
+Say = Callable[[str], None]
 
-
-def deployments_for(configs: Sequence[str]) -> list[RunnerDeployment]:
-    """One deployment per config. The error lists the problems of all of them."""
-    if not configs:
-        raise ConfigError("Name at least one YAML config, as in: pca-tasks serve configs/*.yaml")
-    deployments, problems = [], []
-    paths: dict[str, str] = {}
-    for path in dict.fromkeys(map(absolute, configs)):
-        try:
-            deployment = _deployment(path)
-        except (ConfigError, InputError) as error:
-            problems.append(str(error))
-            continue
-        deployments.append(deployment)
-        if (first := paths.setdefault(deployment.name, path)) != path:
-            problems.append(f"{first} and {path} are both called {deployment.name!r}. Rename one.")
-    if problems:
-        raise ConfigError("\n".join(problems))
-    return deployments
+_PROBE_SECONDS = 5
+_OUTAGE_SECONDS = 60  # enough for a server to restart
 
 
-def _deployment(path: str) -> RunnerDeployment:
-    if not is_config_file(path):
-        raise ConfigError(f"{path} is not a YAML config, and only those can be served.")
-    job = load_job(kind_of(path), path)
-    if set(job.name) & set(_BANNED_IN_NAMES):
-        raise ConfigError(
-            f"{path}: Prefect allows none of {_BANNED_IN_NAMES} in a name. Rename it."
-        )
-    cron, zone = job.config.schedule.cron, job.config.schedule.timezone
+async def register(
+    deployments: Sequence[RunnerDeployment], local: LocalServer | None, say: Say
+) -> Runner:
+    """Put the deployments on the server. If one is refused, none is changed."""
+    runner = Runner()
+    async with get_client() as client:
+        stored = [await predecessor(client, each, local is not None) for each in deployments]
+        for deployment, old in zip(deployments, stored, strict=True):
+            say(f"Serving {deployment.full_name}")
+            if old:
+                if added := await keep_added_schedules(client, deployment, old):
+                    say(f"  It keeps {counted(added, 'schedule')} that its config does not have.")
+                for name in await end_dead_runs(client, old.id):
+                    say(f"  The run {name!r} did not survive the last stop.")
+            await runner.aadd_deployment(deployment)
+    return runner
+
+
+async def serve(runner: Runner, local: LocalServer | None, say: Say) -> None:
+    tie_runs_to_this_process()
+    # It prints a traceback when the server goes away, and carries on without it.
+    logging.getLogger("prefect.FlowRunCancellingObserver").setLevel(logging.ERROR)
+    running = asyncio.create_task(runner.start())
+    watching = asyncio.create_task(_watch_process(local) if local else _watch_api(say))
     try:
-        schedules = [] if cron is None else [CronSchedule(cron=cron, timezone=zone)]
-    except ValueError:
-        raise ConfigError(
-            f"{path} has a problem:\n  schedule.cron: expected minute, hour, day, month and "
-            f"weekday, such as '0 6 * * *', found {cron!r}."
-        ) from None
-    deployment = (score_pca if job.kind == "score" else fit_pca).to_deployment(
-        job.name,
-        schedules=schedules,
-        concurrency_limit=1,
-        parameters={"config": path},
-        entrypoint_type=EntrypointType.MODULE_PATH,
-    )
-    return cast(RunnerDeployment, deployment)
+        await asyncio.wait([running, watching], return_when=asyncio.FIRST_COMPLETED)
+        if watching.done():
+            runner.pause_on_shutdown = False  # there is no server to tell
+            watching.result()
+    finally:
+        watching.cancel()
+        running.cancel()
+        with suppress(asyncio.CancelledError):
+            await running
+
+
+async def _watch_process(server: LocalServer) -> None:
+    while True:
+        server.check_alive()
+        await asyncio.sleep(0.5)
+
+
+async def _watch_api(say: Say) -> None:
+    lost_at = None
+    while True:
+        await asyncio.sleep(_PROBE_SECONDS)
+        # A new client does not retry a refused connection.
+        async with get_client() as client:
+            error = await client.api_healthcheck()
+        if error is None:
+            lost_at = None
+        elif lost_at is None:
+            lost_at = time.monotonic()
+            say(f"The Prefect API does not answer. Waiting {_OUTAGE_SECONDS} seconds for it.")
+        elif time.monotonic() - lost_at > _OUTAGE_SECONDS:
+            raise PcaError(f"The Prefect API at {client.api_url} has stopped answering: {error}")

@@ -1,16 +1,23 @@
 """How a stage becomes a task, and a job a flow."""
 
+import logging
+import signal
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import wraps
+from inspect import Signature, signature
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow, State, Task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Failed
+from prefect.exceptions import TerminationSignal
+from prefect.logging import get_run_logger
+from prefect.states import Cancelled, Failed
 from prefect.utilities.annotations import opaque
 
 from pca_tasks.errors import PcaError, TransientError, redact
+from pca_tasks.orchestration.dead_runs import stop_with_serve
+from pca_tasks.orchestration.form import for_the_form
 from pca_tasks.orchestration.listener import reporting_to_prefect
 
 P = ParamSpec("P")
@@ -29,10 +36,18 @@ class _KeepsClass:
 class _StageTask(_KeepsClass, Task[P, R]):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         hidden = {name: _unsearched(value) for name, value in kwargs.items()}
-        return super().__call__(*map(_unsearched, args), **hidden)
+        result = super().__call__(*map(_unsearched, args), **hidden)
+        if isinstance(result, State) and result.is_cancelled():
+            raise TerminationSignal(signal.SIGTERM)  # the rest of the flow must stop too
+        return result
 
 
 class _JobFlow(_KeepsClass, Flow[P, R]):
+    @property
+    def __signature__(self) -> Signature:
+        """What Prefect builds a deployment's form from."""
+        return for_the_form(signature(self.fn))
+
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """What the server stores and shows. The flow itself still gets the credentials."""
         shown = super().serialize_parameters(parameters)
@@ -41,12 +56,15 @@ class _JobFlow(_KeepsClass, Flow[P, R]):
 
 def stage_task(stage: Callable[P, R]) -> Task[P, R]:
     @wraps(stage)
-    def reporting(*args: P.args, **kwargs: P.kwargs) -> R:
+    def reporting(*args: P.args, **kwargs: P.kwargs) -> Any:
         try:
             with reporting_to_prefect():
                 return stage(*args, **kwargs)
         except PcaError as error:
             raise _bare(error) from None
+        except TerminationSignal:
+            # Prefect would call the task crashed, even when a person cancelled the flow.
+            return Cancelled(message="Stopped with its flow run.")
 
     # A cache key would hold paths and not their contents, and a stored result would be a pickle.
     return _StageTask(
@@ -63,12 +81,15 @@ def job_flow(run_name: Callable[[], str]) -> Callable[[Callable[P, R]], Flow[P, 
     def decorate(job: Callable[P, R]) -> Flow[P, R]:
         @wraps(job)
         def reporting(*args: P.args, **kwargs: P.kwargs) -> Any:
+            stop_with_serve()
             try:
                 with reporting_to_prefect():
                     return job(*args, **kwargs)
             except PcaError as error:
+                get_run_logger().error(str(error))
                 # Raising would log a traceback. Prefect still raises this error for the caller.
-                return Failed(message=str(error), data=_bare(error))
+                # It prints a state's message in quotes, where a line break would show as \n.
+                return Failed(message=" ".join(str(error).split()), data=_bare(error))
 
         summary = (job.__doc__ or "").partition("\n")[0]
         return _JobFlow(
@@ -76,6 +97,16 @@ def job_flow(run_name: Callable[[], str]) -> Callable[[Callable[P, R]], Flow[P, 
         )
 
     return decorate
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """A worker logs any failure as an "unexpected exception". Ours have been logged already."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (isinstance(error, PcaError) and "unexpected exception" in str(record.msg))
+
+
+for _name in ("prefect.engine", "prefect.flow_runs"):
+    logging.getLogger(_name).addFilter(_is_unexpected)
 
 
 def _is_transient(task: object, task_run: object, state: State[Any]) -> bool:

@@ -1,17 +1,13 @@
 """One `pca-tasks serve`, started from nothing, is the Prefect server of all these tests."""
 
-import os
-import re
 import shutil
-import signal
-import subprocess
-import sys
 
 import httpx
 import pytest
 import yaml
 
-from tests.orchestration.server import Server, eventually
+from tests.orchestration.server import serving, write_long_input
+from tests.s3 import _start_server
 from tests.support import ROOT
 
 SERVED = {
@@ -31,43 +27,27 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     for name, settings in SERVED.items():
         (folder / f"{name}.yaml").write_text(yaml.safe_dump(settings))
-    command = [sys.executable, "-m", "pca_tasks", "serve", "--port", "0"]
-    command += [f"{name}.yaml" for name in SERVED]
-    environment, log = os.environ | {"PREFECT_HOME": str(folder / "home")}, folder / "serve.log"
-    with log.open("w") as output:
-        serving = subprocess.Popen(
-            command, cwd=folder, env=environment, stdout=output, stderr=output
-        )
-
-    def announced():
-        assert serving.poll() is None, log.read_text()
-        return re.search(r"UI is at (http://127\.0\.0\.1:\d+)\.", log.read_text())
-
-    try:
-        address = eventually(announced, seconds=300)[1]
-        with httpx.Client(base_url=f"{address}/api", timeout=60, trust_env=False) as client:
-            yield Server(address, folder, client)
-            _send_what_is_queued()
-    finally:
-        serving.send_signal(signal.SIGTERM)
-        try:
-            serving.wait(60)
-        finally:
-            serving.kill()
+    _start_server()  # of S3, whose address the served runs must inherit
+    write_long_input(folder / "long")
+    with serving(folder, *(f"{name}.yaml" for name in SERVED)) as served:
+        yield served
+        _send_what_is_queued()
     with pytest.raises(httpx.ConnectError):  # the server ends with the command
-        httpx.get(f"{address}/api/health", trust_env=False)
+        httpx.get(f"{served.address}/api/health", trust_env=False)
 
 
 @pytest.fixture(autouse=True)
 def _connected(server, monkeypatch, tmp_path):
     """For one test, point this process and its children at the server, in a scratch folder."""
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
-    monkeypatch.setenv("PREFECT_API_URL", f"{server.address}/api")
+    settings = {PREFECT_API_URL: f"{server.address}/api", PREFECT_API_AUTH_STRING: server.login}
+    for setting, value in settings.items():
+        monkeypatch.setenv(setting.name, value)
     monkeypatch.chdir(tmp_path)
     for name in ("configs", "flows"):
         shutil.copytree(ROOT / name, name)
-    with temporary_settings({PREFECT_API_URL: f"{server.address}/api"}):
+    with temporary_settings(settings):
         yield
 
 

@@ -1,10 +1,20 @@
 """A running `pca-tasks serve`, and questions to its API."""
 
+import os
+import re
+import signal
+import sqlite3
+import subprocess
+import sys
 import time
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import psutil
+
+from tests.support import low_rank
 
 FINAL = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}
 
@@ -18,11 +28,92 @@ def eventually(probe, seconds=120):
     return answer
 
 
+def write_long_input(folder):
+    """Few bytes on disk, but 9,000 million cells to read."""
+    folder.mkdir()
+    low_rank(100, 30).sample(300_000, replace=True).to_parquet(folder / "0.parquet", index=False)
+    for copy in range(1, 1000):
+        os.link(folder / "0.parquet", folder / f"{copy}.parquet")
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def own_environment(home, **settings):
+    """That of a user who has no Prefect server configured."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT_API_")}
+    return inherited | {"PREFECT_HOME": str(home), **settings}
+
+
+@contextmanager
+def serving(folder, *configs, **settings):
+    """`pca-tasks serve` with its local server, whose home is in the folder."""
+    command = [sys.executable, "-m", "pca_tasks", "serve", "--port", "0", *configs]
+    environment, log = own_environment(folder / "home", **settings), folder / "serve.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,  # as a terminal's job, whose signals reach its runs too
+        )
+
+    def announced():
+        assert process.poll() is None, log.read_text()
+        return re.search(r"UI is at (http://127\.0\.0\.1:\d+)\.", log.read_text())
+
+    try:
+        address = eventually(announced, seconds=300)[1]
+        login = settings.get("PREFECT_SERVER_API_AUTH_STRING")
+        login = login or (folder / "home" / "pca-tasks-login").read_text().strip()
+        options = {"auth": tuple(login.split(":")), "timeout": 60, "trust_env": False}
+        with httpx.Client(base_url=f"{address}/api", **options) as client:
+            yield Server(address, login, folder, client, process)
+    finally:
+        process.send_signal(signal.SIGTERM)
+        try:
+            process.wait(60)
+        finally:
+            process.kill()
+
+
 @dataclass(frozen=True)
 class Server:
     address: str
+    login: str
     folder: Path  # holds the served configs and their output
     client: httpx.Client
+    process: subprocess.Popen
+
+    @property
+    def console(self):
+        return (self.folder / "serve.log").read_text()
+
+    def copy_database(self, home):
+        """With no flows in it. Another server then starts seconds sooner than from nothing."""
+        home.mkdir()
+        with (
+            closing(sqlite3.connect(self.folder / "home" / "prefect.db")) as source,
+            closing(sqlite3.connect(home / "prefect.db")) as copy,
+        ):
+            source.backup(copy)
+            copy.executescript("PRAGMA foreign_keys = ON; DELETE FROM flow;")
+
+    def children(self):
+        return psutil.Process(self.process.pid).children()
+
+    def is_running(self, run_id):
+        """Whether the run has a process."""
+        for child in self.children():
+            with suppress(psutil.Error):
+                if child.environ().get("PREFECT__FLOW_RUN_ID") == run_id:
+                    return True
+        return False
 
     def get(self, path):
         return self.client.get(path).raise_for_status().json()
@@ -33,6 +124,19 @@ class Server:
     def deployment(self, name):
         (found,) = self.post("/deployments/filter", deployments={"name": {"any_": [name]}})
         return found
+
+    def start(self, deployment, name=None, **parameters):
+        path = f"/deployments/{self.deployment(deployment)['id']}/create_flow_run"
+        return self.post(path, parameters=parameters, **({"name": name} if name else {}))["id"]
+
+    def state(self, run_id):
+        return self.get(f"/flow_runs/{run_id}")["state"]
+
+    def cancel(self, run_id):
+        self.post(f"/flow_runs/{run_id}/set_state", state={"type": "CANCELLING"})
+
+    def wait_until_reading(self, run_id):
+        eventually(lambda: any(each["type"] == "progress" for each in self.artifacts(run_id)))
 
     def runs_of(self, deployment):
         wanted = {"name": {"any_": [deployment]}}
@@ -53,8 +157,12 @@ class Server:
     def artifacts(self, run_id):
         return self.post("/artifacts/filter", artifacts={"flow_run_id": {"any_": [str(run_id)]}})
 
-    def log(self, run_id):
-        lines = self.post("/logs/filter", logs={"flow_run_id": {"any_": [str(run_id)]}})
+    def shown(self, run_id):
+        return {each["key"]: each["data"] for each in self.artifacts(run_id)}
+
+    def log(self, run_id, level=0):
+        wanted = {"flow_run_id": {"any_": [str(run_id)]}, "level": {"ge_": level}}
+        lines = self.post("/logs/filter", logs=wanted)
         return "\n".join(line["message"] for line in lines)
 
     def events(self, name, resource):

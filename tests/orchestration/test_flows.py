@@ -2,15 +2,22 @@
 
 import errno
 import json
+import logging
+import signal
 from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from prefect.exceptions import TerminationSignal
+from prefect.runtime import flow_run
 
 import pca_tasks
+from pca_tasks import tasks
 from pca_tasks.compute.rows import Rows
 from pca_tasks.errors import ConfigError, DriftError, InputError
 from pca_tasks.flows import fit_pca, score_pca
@@ -30,10 +37,10 @@ def run_id(state):
 
 
 def test_a_fit_has_a_task_per_stage_and_artifacts_and_equals_the_direct_run(server):
-    state = fit_pca("configs/wine.yaml", as_of="2027-01-31", return_state=True)
+    state = fit_pca("configs/wine.yaml", as_of="2021-01-31", return_state=True)
     run, direct = state.result(), pca_tasks.fit("configs/wine.yaml", output="direct")
     pd.testing.assert_frame_equal(run.scores, direct.scores)
-    assert server.finished(run_id(state))["name"] == "wine as of 2027-01-31 00:00"
+    assert server.finished(run_id(state))["name"] == "wine as of 2021-01-31 00:00"
     task_runs = server.finished_tasks(run_id(state), 10)
     assert [task["name"].rpartition("-")[0] for task in task_runs] == STAGES.split()
     assert {task["state_type"] for task in task_runs} == {"COMPLETED"}
@@ -48,9 +55,10 @@ def test_a_fit_has_a_task_per_stage_and_artifacts_and_equals_the_direct_run(serv
     assert_allclose(variance["eigenvalue"], run.eigenvalues["eigenvalue"], rtol=1e-4)
     assert list(variance["kept"]) == ["yes"] * 3 + ["no"] * 10
     assert json.loads(shown["wine-loadings"])[0]["feature"] == "flavanoids"
-    scree = ElementTree.fromstring(b64decode(shown["wine-scree"].partition(",")[2]))
+    scree = ElementTree.fromstring(b64decode(shown["wine-scree"].partition(",")[2].rstrip(")")))
     assert len(scree.findall("{*}circle")) == 13
     eventually(lambda: f"The results are in {run.location}" in server.log(run_id(state)))
+    assert f"\n{(run.path / 'report.html').as_uri()}\n" in server.log(run_id(state)) + "\n"
     assert "Using 178 of 178 rows" in server.log(run_id(state))
 
 
@@ -79,7 +87,7 @@ def test_bad_input_fails_with_its_own_message(server, parameters, error, message
     with pytest.raises(error, match=message) as raised:
         state.result()
     stored = server.finished(run_id(state))["state"]
-    assert (stored["type"], stored["message"]) == ("FAILED", str(raised.value))
+    assert (stored["type"], stored["message"]) == ("FAILED", " ".join(str(raised.value).split()))
     assert not Path("pca-output").exists()
 
 
@@ -121,6 +129,46 @@ def test_a_failed_artifact_does_not_cost_the_results(monkeypatch):
     assert fit_pca("configs/daily.yaml").path == pca_tasks.load_run("pca-output/daily").path
 
 
+def test_a_backfill_names_the_latest_run_and_shows_the_history(server):
+    newest = fit_pca("configs/daily.yaml", as_of="2021-01-03", overrides=NO_REPORT)
+    state = fit_pca("configs/daily.yaml", as_of="2021-01-01", k=2, return_state=True)
+    shown = server.shown(run_id(state))
+    assert newest.manifest["run"] in shown["daily-summary"].replace("\\", "")
+    history = [list(row.values()) for row in json.loads(shown["daily-history"])]
+    assert [row[0][:10] for row in history] == ["2021-01-03", "2021-01-01"]
+
+
+def test_jobs_with_names_in_other_scripts_have_their_own_artifacts(server):
+    keys = []
+    for name in ("温度", "圧力"):
+        low_rank().to_csv(f"{name}.csv", index=False)
+        state = fit_pca(f"{name}.csv", overrides=NO_REPORT, return_state=True)
+        keys.append(set(server.shown(run_id(state))) - {None})
+    assert keys[0]
+    assert not keys[0] & keys[1]
+
+
+@pytest.mark.parametrize("is_signalled", [True, False])
+def test_a_run_that_is_cancelled_once_published_says_so(server, monkeypatch, is_signalled):
+    publish, ids = tasks.publish, []
+
+    def cancelled_at_once(*args, **kwargs):
+        run = publish(*args, **kwargs)
+        ids.append(flow_run.id)
+        server.cancel(flow_run.id)
+        if is_signalled:
+            raise TerminationSignal(signal.SIGTERM)
+        return run
+
+    monkeypatch.setattr(tasks, "publish", cancelled_at_once)
+    # In the main thread, Prefect would pass the signal on to this process.
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(copy_context().run, fit_pca, "configs/daily.yaml").exception()
+    assert pca_tasks.load_run("pca-output/daily").model.n_components == 3
+    assert "have been published" in server.shown(ids[0])["daily-summary"]
+    eventually(lambda: "have been published" in server.log(ids[0], logging.WARNING))
+
+
 def test_credentials_stay_out_of_the_stored_parameters():
     given = {"config": "s3://me:secret@bucket/a.csv", "overrides": ["model=s3://me:secret@b/m"]}
     for flow in (fit_pca, score_pca.with_options(name="mine")):
@@ -143,7 +191,7 @@ def test_drift_emits_one_event(server, on_drift):
     assert event["payload"]["features"][0] == "x4"
     assert event["payload"]["gated"] == (on_drift == "fail")
     assert pca_tasks.load_run(event["payload"]["path"]).drift["drifted"]
-    shown = {each["key"]: each["data"] for each in server.artifacts(run_id(state))}
+    shown = server.shown(run_id(state))
     assert json.loads(shown[f"{on_drift}-drift"])[0]["feature"] == "x4"
     if on_drift == "fail":
         with pytest.raises(DriftError, match="x4"):
@@ -155,5 +203,5 @@ def test_a_configured_server_makes_the_command_a_flow(server):
     done = command("fit", "configs/daily.yaml", "-k", "2", "--as-of", "2020-02-02", "--json")
     assert json.loads(done.stdout)["n_components"] == 2
     wanted = {"name": {"any_": ["daily as of 2020-02-02 00:00"]}}
-    (flow_run,) = server.post("/flow_runs/filter", flow_runs=wanted)
-    assert {t["state_type"] for t in server.finished_tasks(flow_run["id"], 9)} == {"COMPLETED"}
+    (found,) = server.post("/flow_runs/filter", flow_runs=wanted)
+    assert {t["state_type"] for t in server.finished_tasks(found["id"], 9)} == {"COMPLETED"}

@@ -1,6 +1,7 @@
 """Runs that `pca-tasks serve` starts: from the form, on request and on schedule."""
 
-import os
+import logging
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -10,8 +11,8 @@ from playwright.sync_api import expect
 
 import pca_tasks
 from pca_tasks.errors import ConfigError
+from pca_tasks.orchestration.deployments import deployments_for
 from pca_tasks.orchestration.server import local_server
-from pca_tasks.orchestration.serving import deployments_for
 from tests.orchestration.server import eventually
 from tests.support import low_rank
 
@@ -31,9 +32,11 @@ def test_each_config_is_a_deployment_with_one_run_at_a_time():
 
 def test_the_problems_of_all_configs_are_listed():
     Path("cron.yaml").write_text("input: {path: a.csv}\nschedule: {cron: nightly}")
+    Path("never.yaml").write_text("input: {path: a.csv}\nschedule: {cron: 0 0 31 2 *}")
     Path("wine.yaml").write_text("input: {path: a.csv}")
-    with pytest.raises(ConfigError, match=r"(?s)'nightly'.*not a YAML.*both called 'wine'"):
-        deployments_for(["cron.yaml", "a.csv", "wine.yaml", "configs/wine.yaml"])
+    problems = r"(?s)'nightly'.*never comes.*not a YAML.*both called 'wine'"
+    with pytest.raises(ConfigError, match=problems):
+        deployments_for(["cron.yaml", "never.yaml", "a.csv", "wine.yaml", "configs/wine.yaml"])
 
 
 def test_a_port_in_use_is_refused(server, tmp_path):
@@ -45,9 +48,16 @@ def test_a_port_in_use_is_refused(server, tmp_path):
 def test_a_run_from_the_form(server, page, tmp_path):
     low_rank().set_axis(AWKWARD, axis=1).to_csv(server.folder / "form.csv", index=False)
     page.route(lambda url: not url.startswith(server.address), lambda route: route.abort())
-    deployment = server.deployment("form")
-    page.goto(f"{server.address}/deployments/deployment/{deployment['id']}/run")
-    page.get_by_label("as_of").fill("2027-01-31")
+    page.goto(server.address)
+    page.locator("input[type=password]").fill(server.login)
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Deployments").wait_for()
+    page.goto(f"{server.address}/deployments/deployment/{server.deployment('form')['id']}/run")
+    page.locator("input[name=name]").fill("my trial")
+    page.get_by_label("output").fill(" trial\n")
+    page.get_by_label("threshold").fill("0.999")
+    expect(page.get_by_label("k (Optional)")).to_be_empty()
+    page.get_by_label("as_of").fill("2021-01-31")
     page.get_by_role("button", name="Add item").click()
     page.locator("textarea").last.fill("standardize.ddof=0")
     page.screenshot(path=tmp_path / "form.png", full_page=True)
@@ -56,9 +66,12 @@ def test_a_run_from_the_form(server, page, tmp_path):
 
     flow_run = server.finished(created.value.json()["id"])
     assert flow_run["state_type"] == "COMPLETED", flow_run["state"]["message"]
-    manifest = pca_tasks.load_run(server.folder / "pca-output" / "form").manifest
-    assert manifest["as_of"] == "2027-01-31T00:00:00+00:00"
-    assert manifest["n_components"] == 4
+    assert flow_run["name"] == "my trial"
+    run = pca_tasks.load_run(server.folder / "trial")
+    manifest = run.manifest
+    assert manifest["as_of"] == "2021-01-31T00:00:00+00:00"
+    select = manifest["settings"]["select"]
+    assert (select["k"], select["threshold"]) == (None, 0.999)
     standardize = manifest["settings"]["standardize"]
     assert (standardize["scale"], standardize["ddof"]) == (False, 0)
 
@@ -68,31 +81,52 @@ def test_a_run_from_the_form(server, page, tmp_path):
         for name in AWKWARD:
             expect(page.locator("body")).to_contain_text(name, timeout=30_000)
         page.screenshot(path=tmp_path / f"{key}.png")
+        if key == "form-summary":
+            address = (run.path / "report.html").as_uri()
+            expect(page.get_by_text(address, exact=True)).to_be_visible()
     page.goto(f"{server.address}/artifacts/artifact/{ids['form-scree']}")
     expect(page.locator("img[src^='data:image/svg']").last).to_have_js_property(
         "naturalWidth", 640, timeout=30_000
     )
+    assert "base64" not in page.locator("body").inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1280
     page.screenshot(path=tmp_path / "scree.png")
 
 
+def test_the_api_takes_numbers_or_null_for_k_and_refuses_text(server):
+    path = f"/deployments/{server.deployment('form')['id']}/create_flow_run"
+    never = {"type": "CANCELLED"}
+    for k, status in [(3, 201), (None, 201), ("three", 409)]:
+        answer = server.client.post(path, json={"parameters": {"k": k}, "state": never})
+        assert answer.status_code == status
+
+
+def test_a_bad_setting_reads_as_a_failure_and_not_as_a_crash(server):
+    run_id = server.start("form", overrides=["select.kk=2"])
+    assert server.finished(run_id)["state_type"] == "FAILED"
+    eventually(lambda: "Finished in state" in server.log(run_id))
+    eventually(lambda: not server.is_running(run_id))
+    assert "select.kk" in server.log(run_id, logging.ERROR)
+    for alarming in ("unexpected", "Traceback", "\\n"):
+        assert alarming not in server.log(run_id)
+    assert "Traceback" not in server.console
+
+
 def test_cancelling_stops_the_reading_and_publishes_nothing(server):
-    data = server.folder / "long"
-    data.mkdir()
-    # Few bytes on disk, but 3,000 million cells to read.
-    low_rank(100, 30).sample(100_000, replace=True).to_parquet(data / "0.parquet", index=False)
-    for copy in range(1, 1000):
-        os.link(data / "0.parquet", data / f"{copy}.parquet")
-    run_id = server.post(f"/deployments/{server.deployment('long')['id']}/create_flow_run")["id"]
-    eventually(lambda: [each for each in server.artifacts(run_id) if each["type"] == "progress"])
+    run_id = server.start("long")
+    server.wait_until_reading(run_id)
     runs = server.folder / "pca-output" / "long" / "runs"
     assert any(runs.iterdir())
 
-    server.post(f"/flow_runs/{run_id}/set_state", state={"type": "CANCELLING"})
+    server.cancel(run_id)
     assert server.finished(run_id)["state_type"] == "CANCELLED"
     # The run removes its own folder once its threads have stopped. A killed one could not.
     eventually(lambda: not any(runs.iterdir()))
     assert not (runs.parent / "latest.json").exists()
     assert all(each["data"] < 100 for each in server.artifacts(run_id))
+    assert [t["state_type"] for t in server.finished_tasks(run_id, 2)] == ["COMPLETED", "CANCELLED"]
+    eventually(lambda: "Flow run was cancelled" in server.log(run_id))
+    assert "Crash" not in server.log(run_id)
 
 
 def test_a_schedule_fires_with_its_time_as_as_of(server):
@@ -101,3 +135,16 @@ def test_a_schedule_fires_with_its_time_as_as_of(server):
     due = datetime.fromisoformat(first["expected_start_time"]).astimezone(ZoneInfo("Asia/Kolkata"))
     run = pca_tasks.load_run(server.folder / "minutely" / f"{due:%H%M}")
     assert run.manifest["as_of"] == due.isoformat()
+    assert first["name"] == f"minutely as of {due:%Y-%m-%d %H:%M}"
+
+
+def test_submissions_at_once_all_succeed(server):
+    path = f"/deployments/{server.deployment('form')['id']}/create_flow_run"
+
+    def submit(_):
+        return server.client.post(path, json={"state": {"type": "CANCELLED"}}).status_code
+
+    before = len(server.runs_of("form"))
+    with ThreadPoolExecutor(3) as pool:
+        assert set(pool.map(submit, range(30))) == {201}
+    assert len(server.runs_of("form")) == before + 30

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from prefect import flow
+from prefect.runtime import flow_run
 from threadpoolctl import threadpool_info
 
 from pca_tasks import stages, tasks
@@ -94,6 +95,20 @@ def test_prefect_does_not_search_the_names_of_a_wide_table():
 
     host()
     assert searched == []
+
+
+def test_cancelling_stops_a_submitted_task(server):
+    @flow
+    def host():
+        future = tasks.summarize.submit(tasks.ingest(server.folder / "long"))
+        server.wait_until_reading(flow_run.id)
+        server.cancel(flow_run.id)
+        future.wait(timeout=60)
+        states.append(future.state)
+
+    states = []
+    host(return_state=True)
+    assert states[0].is_cancelled()
 
 
 def global_state():
