@@ -11,6 +11,7 @@ from pca_tasks.core.arrays import Ints
 from pca_tasks.errors import listing
 from pca_tasks.model.notebook import drivers
 from pca_tasks.report.figures import MOST_COMPONENTS, MOST_NAMED, leading_features
+from pca_tasks.report.fleet import fleet
 from pca_tasks.report.wording import RULES, percent
 from pca_tasks.sources.arrow import to_matrix
 from pca_tasks.store.run import Run
@@ -22,18 +23,22 @@ _MOST_WORST_ROWS = 8
 
 def contents(run: Run) -> dict[str, Any]:
     facts = run.facts
+    verdict = facts.drift and facts.drift.summary  # which is the headline already
     common = {
         "facts": facts,
-        "model": run.model,
+        "warnings": [text for text in facts.warnings if text != verdict],
         "version": VERSION,
         "most": MOST_NAMED,
         "kept": listing(facts.kept, MOST_NAMED),
         "left_out": _by_reason(facts.left_out),
         "omitted": _by_reason(facts.omitted),
         "settings": list(_settings(facts.settings)),
-        "worst_rows": _worst_rows(run),
     }
-    return common | (_fit(run) if facts.kind == "fit" else _scoring(run))
+    if facts.groups:
+        return common | {"n_features": len(facts.features)} | fleet(run, facts.groups.by)
+    model = run.model
+    common |= {"model": model, "n_features": len(model.features), "worst_rows": _worst_rows(run)}
+    return common | (_fit(run) if facts.kind == "fit" else {"drift": run.drift})
 
 
 def _worst_rows(run: Run) -> list[dict[str, Any]]:
@@ -62,7 +67,6 @@ def _fit(run: Run) -> dict[str, Any]:
         for rule, name in RULES.items()
     ]
     return {
-        "warnings": run.facts.warnings,
         "shares": shares,
         "drivers": [drivers(model, at, most=5) for at in range(len(shares[:MOST_COMPONENTS]))],
         "choice": _choice(selection, run.facts.settings["select"]["threshold"]),
@@ -107,13 +111,6 @@ def _feature_tables(run: Run) -> dict[str, Any]:
         "n_incomplete": np.count_nonzero(n_missing),
         "n_holes": n_missing.sum(),
     }
-
-
-def _scoring(run: Run) -> dict[str, Any]:
-    drift = run.drift
-    # The verdict is the headline already.
-    warnings = [text for text in run.facts.warnings if text != drift["summary"]]
-    return {"drift": drift, "warnings": warnings}
 
 
 def _by_reason(reasons: Mapping[str, str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -12,7 +13,7 @@ from pca_tasks.storage.documents import to_json
 from pca_tasks.store.run import Run
 
 _HERE = Path(__file__).parent
-_SCRIPTS = (
+_PLOT_SCRIPTS = (
     *("plotting", "names", "labels", "colors"),
     *("variance", "rows", "arrows", "heatmaps", "monitoring", "main"),
 )
@@ -29,23 +30,29 @@ _templates.filters.update(wording.FILTERS)
 
 def render(run: Run) -> bytes:
     """The whole page, which needs no other file and no network."""
+    if run.facts.groups:
+        return _page("fleet", contents(run), _module("fleet"))
     data = figures(run)
-    text = _templates.get_template(f"{run.facts.kind}.html").render(
-        contents(run), figures=data, style=(_HERE / "assets" / "style.css").read_text("utf-8")
-    )
     # JSON has `<` only within strings, where this spelling cannot end the script.
     blob = to_json(data, indent=None).replace(b"<", rb"\u003c")
-    ours = [(_HERE / "assets" / f"{name}.js").read_bytes() for name in _SCRIPTS]
+    scripts = [
+        *(b'\n<script type="application/json" id="data">', blob, b"</script>"),
+        *(b"\n<script>", _plotly().read_bytes(), b"</script>"),
+        *_module(*_PLOT_SCRIPTS),
+    ]
+    return _page(run.facts.kind, contents(run) | {"figures": data}, scripts)
+
+
+def _page(template: str, values: dict[str, Any], scripts: list[bytes]) -> bytes:
+    style = (_HERE / "assets" / "style.css").read_text("utf-8")
+    text = _templates.get_template(f"{template}.html").render(values, style=style)
     # The scripts come last, so that the answer shows while the browser still parses them.
-    return b"".join(
-        [
-            text.encode(),
-            *(b'\n<script type="application/json" id="data">', blob, b"</script>"),
-            *(b"\n<script>", _plotly().read_bytes(), b"</script>"),
-            *(b'\n<script type="module">\n', *ours, b"</script>"),
-            b"\n</body>\n</html>\n",
-        ]
-    )
+    return b"".join([text.encode(), *scripts, b"\n</body>\n</html>\n"])
+
+
+def _module(*names: str) -> list[bytes]:
+    sources = [(_HERE / "assets" / f"{name}.js").read_bytes() for name in names]
+    return [b'\n<script type="module">\n', *sources, b"</script>"]
 
 
 def _plotly() -> Path:

@@ -1,0 +1,59 @@
+"""What a grouped run's page says. It reads the overview and the tables, and none of the models."""
+
+import shlex
+from typing import Any
+
+from pca_tasks.core.groups import Key
+from pca_tasks.errors import redact
+from pca_tasks.report.differences import compared_features, differences
+from pca_tasks.sources.groups import keys_of
+from pca_tasks.store.run import Run
+
+_MOST_DIFFERENT = 10
+_SMALLEST_DIFFERENCE = 0.25
+_VERDICTS = ("drifted", "unknown", "absent", "too_small", "stable", None)  # the most urgent first
+
+
+def fleet(run: Run, by: list[str]) -> dict[str, Any]:
+    overview = run.table("groups")
+    keys = keys_of(overview.columns[: len(by)], by)
+    rows = overview.select(range(len(by), overview.num_columns)).to_pylist()
+    groups = {key: row | {"name": _typed(key)} for key, row in zip(keys, rows, strict=True)}
+    own = _fit(run, by, groups) if run.facts.kind == "fit" else _scoring(run, groups)
+    example = next((group["name"] for group in own["groups"] if not group["skipped"]), "VALUE")
+    # With an equals sign, a value that starts with a dash is no option.
+    line = ["pca-tasks", "show", redact(run.location), f"--group={example}", "--open"]
+    return own | {"command": shlex.join(line)}
+
+
+def _typed(key: Key) -> str:
+    """As `--group` takes it."""
+    return ",".join("null" if value is None else value for value in key)
+
+
+def _fit(run: Run, by: list[str], groups: dict[Key, dict[str, Any]]) -> dict[str, Any]:
+    n_rows = {key: group["rows_used"] for key, group in groups.items() if not group["skipped"]}
+    found = differences(run, by, n_rows)
+    large = [each for each in found if each.size >= _SMALLEST_DIFFERENCE]
+    n_compared = compared_features(len(n_rows), len(run.facts.features))
+    return {
+        "groups": list(groups.values()),
+        "different": [(groups[each.key], each) for each in large[:_MOST_DIFFERENT]],
+        "n_different": len(large),
+        "n_compared": n_compared if run.has("correlation.parquet") else 0,
+    }
+
+
+def _scoring(run: Run, groups: dict[Key, dict[str, Any]]) -> dict[str, Any]:
+    drifts = {tuple(drift["key"]): drift for drift in run.drift["groups"]}
+    for key, group in groups.items():
+        drift = drifts.get(key, {})
+        features = drift.get("features", [])
+        group |= {
+            "urgency": _VERDICTS.index(group["verdict"]),
+            "alarm_rates": drift.get("alarm_rates") or {},
+            "features": [entry["feature"] for entry in features],
+            "severity": features[0]["severity"] if features else None,
+        }
+    ordered = sorted(groups.values(), key=lambda own: (own["urgency"], -(own["severity"] or 0)))
+    return {"groups": ordered}
