@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from html import escape
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from pca_tasks.core.groups import spelled
 from pca_tasks.errors import counted, listing
-from pca_tasks.model.model import Model
+from pca_tasks.model.model import GroupedModel, Model
 
 _MOST_LINES = 8
+
+_Lines = list[tuple[str, str]]
 
 
 def drivers(model: Model, component: int, most: int) -> tuple[list[tuple[str, float]], int]:
@@ -26,8 +30,26 @@ def drivers(model: Model, component: int, most: int) -> tuple[list[tuple[str, fl
 
 
 def summary_html(
-    model: Model, manifest: Mapping[str, Any] | None = None, location: str | None = None
+    model: Model | GroupedModel,
+    manifest: Mapping[str, Any] | None = None,
+    location: str | None = None,
 ) -> str:
+    title, lines = _components(model) if isinstance(model, Model) else _groups(model)
+    if manifest:
+        lines += _facts(manifest)
+    if location:
+        lines.append(("Saved in", location))
+    left = 'style="text-align: left"'
+    rows = "".join(
+        f"<tr><th {left}>{escape(label)}</th><td {left}>{escape(text)}</td></tr>"
+        for label, text in lines
+    )
+    # These classes stop Jupyter from typesetting what lies between two dollar signs.
+    classes = "tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}"><b>{escape(title)}</b><table>{rows}</table></div>'
+
+
+def _components(model: Model) -> tuple[str, _Lines]:
     shares = model.explained_variance_ratio
     title = (
         f"PCA: {counted(model.n_components, 'component')} of "
@@ -40,16 +62,27 @@ def summary_html(
     if model.n_components > _MOST_LINES:
         rest = shares[_MOST_LINES:]
         lines.append((f"{len(rest):,} more", f"{rest.sum():.1%}"))
-    if manifest:
-        lines += _facts(manifest)
-    if location:
-        lines.append(("Saved in", location))
-    left = 'style="text-align: left"'
-    rows = "".join(
-        f"<tr><th {left}>{label}</th><td {left}>{escape(text)}</td></tr>" for label, text in lines
+    return title, lines
+
+
+def _groups(models: GroupedModel) -> tuple[str, _Lines]:
+    title = (
+        f"PCA: {counted(len(models.members), 'model')} of "
+        f"{counted(len(models.features), 'feature')}, by {', '.join(models.keys.names)}"
     )
-    # These classes stop Jupyter from typesetting what lies between two dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore"><b>{title}</b><table>{rows}</table></div>'
+    lines = [
+        (
+            spelled(key),
+            f"{counted(model.n_components, 'component')}, "
+            f"{model.explained_variance_ratio.sum():.1%} of the variance",
+        )
+        for key, model in islice(models.members.items(), _MOST_LINES)
+    ]
+    if len(models.members) > _MOST_LINES:
+        lines.append((f"{len(models.members) - _MOST_LINES:,} more", ""))
+    if models.skipped:
+        lines.append(("Skipped", counted(len(models.skipped), "group")))
+    return title, lines
 
 
 def _described(model: Model, component: int) -> str:
@@ -58,7 +91,7 @@ def _described(model: Model, component: int) -> str:
     return f"{text} and {n_others:,} more" if n_others else text
 
 
-def _facts(manifest: Mapping[str, Any]) -> list[tuple[str, str]]:
+def _facts(manifest: Mapping[str, Any]) -> _Lines:
     rows, verb = manifest["rows"], "used" if manifest["kind"] == "fit" else "scored"
     lines = [("Rows", f"{rows['used']:,} of {rows['read']:,} {verb}")]
     if manifest["left_out"]:

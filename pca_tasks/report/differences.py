@@ -48,7 +48,9 @@ def differences(run: Run, by: Sequence[str], n_rows: dict[Key, int]) -> list[Dif
                 at = int(sizes[group].argmax())
                 largest[group] = sizes[group, at]
                 figures = values[group, at], typical[at], largest[group]
-                greatest[group] = Difference(keys[group], measure, (*others, features[at]), *figures)
+                greatest[group] = Difference(
+                    keys[group], measure, (*others, features[at]), *figures
+                )
     return [greatest[at] for at in np.argsort(-largest, kind="stable") if largest[at]]
 
 

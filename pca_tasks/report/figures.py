@@ -31,7 +31,7 @@ def figures(run: Run) -> dict[str, Any]:
         "shares": model.explained_variance_ratio[:MOST_COMPONENTS],
         "spreads": np.sqrt(model.eigenvalues @ model.mixing[:, :MOST_COMPONENTS] ** 2),
         "limits": _limits(model, points["spe"] if points else []),
-        "colorTitle": facts.settings["report"]["color"],
+        "colorTitle": facts.settings["report"]["color"] or model.spec.color,
         "points": points,
     }
     if facts.kind == "fit":

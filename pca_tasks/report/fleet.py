@@ -1,6 +1,7 @@
 """What a grouped run's page says. It reads the overview and the tables, and none of the models."""
 
 import shlex
+from collections.abc import Iterable
 from typing import Any
 
 from pca_tasks.core.groups import Key
@@ -19,7 +20,7 @@ def fleet(run: Run, by: list[str]) -> dict[str, Any]:
     keys = keys_of(overview.columns[: len(by)], by)
     rows = overview.select(range(len(by), overview.num_columns)).to_pylist()
     groups = {key: row | {"name": _typed(key)} for key, row in zip(keys, rows, strict=True)}
-    own = _fit(run, by, groups) if run.facts.kind == "fit" else _scoring(run, groups)
+    own = _fit(run, by, groups) if run.facts.kind == "fit" else _scoring(groups.values())
     example = next((group["name"] for group in own["groups"] if not group["skipped"]), "VALUE")
     # With an equals sign, a value that starts with a dash is no option.
     line = ["pca-tasks", "show", redact(run.location), f"--group={example}", "--open"]
@@ -44,16 +45,6 @@ def _fit(run: Run, by: list[str], groups: dict[Key, dict[str, Any]]) -> dict[str
     }
 
 
-def _scoring(run: Run, groups: dict[Key, dict[str, Any]]) -> dict[str, Any]:
-    drifts = {tuple(drift["key"]): drift for drift in run.drift["groups"]}
-    for key, group in groups.items():
-        drift = drifts.get(key, {})
-        features = drift.get("features", [])
-        group |= {
-            "urgency": _VERDICTS.index(group["verdict"]),
-            "alarm_rates": drift.get("alarm_rates") or {},
-            "features": [entry["feature"] for entry in features],
-            "severity": features[0]["severity"] if features else None,
-        }
-    ordered = sorted(groups.values(), key=lambda own: (own["urgency"], -(own["severity"] or 0)))
-    return {"groups": ordered}
+def _scoring(groups: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    ranked = [group | {"urgency": _VERDICTS.index(group["verdict"])} for group in groups]
+    return {"groups": sorted(ranked, key=lambda own: (own["urgency"], -(own["severity"] or 0)))}

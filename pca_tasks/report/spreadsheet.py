@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as csv
@@ -15,7 +16,9 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from pca_tasks.errors import ConfigError, listing
-from pca_tasks.sources.arrow import from_strings
+from pca_tasks.sources.arrow import from_numpy, from_strings
+from pca_tasks.sources.groups import keys_of
+from pca_tasks.sources.names import distinct
 from pca_tasks.storage.documents import read_document, to_json
 from pca_tasks.storage.locations import (
     EXPORT_LEDGER,
@@ -77,9 +80,9 @@ def _tables(run: Run) -> dict[str, Batches]:
         if artifact.endswith(".parquet") and artifact != "points.parquet"
     }
     if run.has("selection.json"):
-        tables["selection"] = _selection(run.selection)
+        tables["selection"] = _selection(run)
     if run.has("drift.json"):
-        tables["drift"] = _drift(run.drift["features"])
+        tables["drift"] = _drift(run)
     tables |= {name: _read(run.parts(name)) for name in ("scores", "standardized") if run.has(name)}
     return {f"{name}.csv": batches for name, batches in tables.items()}
 
@@ -105,23 +108,37 @@ def _row_bytes(parquet: pq.ParquetFile, group: int) -> int:
     return int(max(sizes))
 
 
-def _selection(selection: dict[str, Any]) -> Batches:
-    rules = [*selection["rules"], *selection["skipped"]]
+def _selection(run: Run) -> Batches:
+    selections = run.selection["groups"] if run.facts.groups else [run.selection]
+    rows = [(own, rule) for own in selections for rule in (*own["rules"], *own["skipped"])]
     columns = {
-        "rule": from_strings(rules),
-        "n_components": _numbers([selection["rules"].get(rule) for rule in rules]),
-        "skipped": from_strings([selection["skipped"].get(rule) for rule in rules]),
+        "rule": from_strings([rule for _, rule in rows]),
+        "n_components": _numbers([own["rules"].get(rule) for own, rule in rows]),
+        "skipped": from_strings([own["skipped"].get(rule) for own, rule in rows]),
     }
-    yield pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+    yield _keyed(run, [own.get("key") for own, _ in rows], columns)
 
 
-def _drift(entries: list[dict[str, Any]]) -> Batches:
+def _drift(run: Run) -> Batches:
+    entries = run.drift["features"]
     columns = {
         "feature": from_strings([entry["feature"] for entry in entries]),
         "signals": from_strings([", ".join(entry["signals"]) for entry in entries]),
         **{name: _numbers([entry.get(name) for entry in entries]) for name in _DRIFT_MEASURES},
     }
-    yield pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+    yield _keyed(run, [entry.get("group") for entry in entries], columns)
+
+
+def _keyed(run: Run, keys: list[Any], columns: dict[str, pa.Array]) -> pa.RecordBatch:
+    """With each row's group in front, typed as in the run's other tables so that they join."""
+    by = run.facts.groups.by if run.facts.groups else []
+    front = []
+    if by:
+        overview = run.table("groups").columns[: len(by)]
+        places = {key: at for at, key in enumerate(keys_of(overview, by))}
+        rows = from_numpy(np.array([places[tuple(key)] for key in keys], np.int64))
+        front = [column.take(rows).combine_chunks() for column in overview]
+    return pa.record_batch([*front, *columns.values()], [*distinct(by, columns), *columns])
 
 
 def _numbers(values: list[float | None]) -> pa.Array:

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.diagnostics import RowDiagnostics
 from pca_tasks.core.sample import Columns, Sample, Sampler
 from pca_tasks.estimators.summary import Profile, Summary
 from pca_tasks.model import Model
+from pca_tasks.model.deferred import once
 from pca_tasks.model.scorer import Scored
 from pca_tasks.sources.blocks import Block
 from pca_tasks.sources.names import Header
@@ -45,24 +47,22 @@ class PointsWatcher:
             t: at for t, name in names.items() if name and (at := header.find(name)) is not None
         }
         sampled = min(SAMPLED_POINTS, max(_POINTS_OF_ALL_GROUPS // scene.n_groups, 50))
-        extreme = min(EXTREME_POINTS, sampled // 10)
-        samplers = {
-            "sample": Sampler.among(sampled, scene.profile.rows.used if scene.profile else 0)
-        }
-        # T2 follows from the scores. SPE would cost another sweep, so it takes diagnostics.
-        samplers |= {name: Sampler(extreme) for name in ("t2", "spe")[: 1 + scene.diagnoses]}
+        n_rows = scene.profile.rows.used if scene.profile else 0
+        samplers = {"sample": Sampler.among(sampled, n_rows)}
+        if not 0 < n_rows <= sampled:
+            samplers |= {
+                name: Sampler(min(EXTREME_POINTS, sampled // 10)) for name in ("t2", "spe")
+            }
         return cls(scene.model, tags, samplers)
 
     def chunk(self, block: Block, scored: Scored) -> Points:
-        model, chance = self.model, block.chance
+        chance = block.chance
         if scored.usable is not None:
             chance = np.where(scored.usable, chance, np.nan)
-        with np.errstate(over="ignore"):
-            precisions = 1 / (model.eigenvalues @ model.mixing**2)
-            t2 = np.einsum("ij,ij,j->i", scored.scores, scored.scores, precisions)
-        priorities = {"sample": chance, "t2": -t2}
-        if "spe" in self.samplers:
-            priorities["spe"] = -scored.rows.spe
+        priorities = {"sample": chance}
+        if len(self.samplers) > 1:
+            t2, spe = self._distances(scored)
+            priorities |= {"t2": -t2, "spe": -spe}
         take = partial(self._take, block, scored)
         return {name: self.samplers[name].draw(of, take) for name, of in priorities.items()}
 
@@ -78,14 +78,43 @@ class PointsWatcher:
         columns["extreme"] = np.concatenate(
             [np.full(len(c["t2"]), n != "sample") for n, c in drawn]
         )
-        columns["row"] = numbering.rows(columns["row"])
-        once = np.unique(columns["row"], return_index=True)[1]
-        return _table(self.model, {key: cells[once] for key, cells in columns.items()})
+        ids, firsts = np.unique(columns["row"], return_index=True)
+        columns = {key: cells[firsts] for key, cells in columns.items()}
+        columns["row"] = numbering.rows(ids)
+        files, file_rows = numbering.places(ids)
+        if any(files):
+            columns |= {"file": np.array(files, dtype=object), "file_row": file_rows}
+        features = np.array([*self.model.features, None], dtype=object)
+        return _table(self.model, columns | {"top_feature": features[columns["top_feature"]]})
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _distances(self, scored: Scored) -> tuple[Floats, Floats]:
+        """Every row's T2 and SPE, well enough to rank them."""
+        model = self.model
+        if scored.scorer.diagnoses or self._needs_residuals:
+            return scored.rows.t2, scored.rows.spe
+        # SPE is what the scores leave of a row's length. The residuals would cost two products.
+        squares = scored.values - model.mean
+        squares *= squares
+        kept = np.square(self._unmixing @ scored.scores.T)
+        return (1 / model.eigenvalues) @ kept, squares @ model.scale**-2 - kept.sum(axis=0)
+
+    @once
+    def _unmixing(self) -> Floats:
+        return np.linalg.inv(self.model.mixing).T.astype(np.float64)
+
+    @once
+    def _needs_residuals(self) -> bool:
+        """Whether the difference of two lengths would lose a usual SPE to rounding."""
+        return bool(self.model.explained_variance_ratio.sum() > 1 - 1e-9)
 
     def _take(self, block: Block, scored: Scored, rows: Ints) -> Columns:
         if not len(rows):
             return {"row": rows}
-        columns = _measures(self.model, scored.values[rows]) | {"row": block.ids[rows]}
+        values = scored.values[rows]
+        few = Scored(scored.scorer, values, values, None)
+        columns = _measures(self.model, few.rows)
+        columns |= {"row": block.ids[rows], "top_feature": few.top_feature}
         for name, at in self.tags.items():
             cells = block.carried[at]
             columns[name] = np.array([_text(cells[row]) for row in rows.tolist()], dtype=object)
@@ -98,13 +127,13 @@ def sampled_points(model: Model, fit: Summary | Profile) -> Artifacts:
     if profile.sample is None or not len(values := profile.sample[0]):
         return Artifacts()
     values = model.filled(values[:: -(-len(values) // SAMPLED_POINTS)])
-    return _table(model, _measures(model, values) | {"extreme": np.zeros(len(values), bool)})
+    rows = model.diagnose(model.standardized(values))
+    return _table(model, _measures(model, rows) | {"extreme": np.zeros(len(values), bool)})
 
 
-def _measures(model: Model, values: Floats) -> Columns:
-    with np.errstate(over="ignore", invalid="ignore"):
-        rows = model.diagnose(model.standardized(values))
-        scores = rows.scores @ model.mixing[:, :_PLOTTED_COMPONENTS]
+@np.errstate(over="ignore", invalid="ignore")
+def _measures(model: Model, rows: RowDiagnostics) -> Columns:
+    scores = rows.scores @ model.mixing[:, :_PLOTTED_COMPONENTS]
     return {"scores": scores, "t2": rows.t2, "spe": rows.spe}
 
 

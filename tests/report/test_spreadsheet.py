@@ -3,11 +3,13 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import pca_tasks
 from pca_tasks.report.spreadsheet import export_csv
 from tests.support import fit, low_rank
 
@@ -37,3 +39,18 @@ def test_a_list_is_one_cell_of_json(tmp_path):
     cells = pd.read_csv(tmp_path / "scores.csv")["tags"].fillna("null")
     assert list(map(json.loads, cells)) == tags
     assert tags[0][1] in cells[0]
+
+
+def test_every_table_of_a_grouped_run_starts_with_its_keys(tmp_path):
+    frame = low_rank(900).assign(rule=[-1, 2, 3] * 300)
+    fitted = fit(frame, tmp_path / "fit", input__group_by=["rule"], project__vector="v")
+    frame.loc[frame.rule == -1, "x2"] += 500
+    scored = pca_tasks.score(frame, model=fitted, output=tmp_path / "scored")
+    tables = {}
+    for run in (scored, fitted):
+        tables |= {Path(path).stem: pd.read_csv(path) for path in export_csv(run, str(tmp_path))}
+    assert all(set(table.iloc[:, 0]) <= {-1, 2, 3} for table in tables.values())
+    assert tables["drift"].iloc[0, :2].tolist() == [-1, "x2"]
+    answers = tables["selection"].query("rule == 'variance'")
+    assert answers["n_components"].tolist() == tables["groups"]["n_components"].tolist()
+    assert json.loads(tables["scores"]["v"][0]) == fitted.scores["v"][0].tolist()

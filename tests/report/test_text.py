@@ -9,7 +9,7 @@ import pytest
 import pca_tasks
 from pca_tasks.report.wording import fixed, kmo_grade, number, percent, signed
 from tests.report.pages import plotted, words
-from tests.support import fit, low_rank, reference
+from tests.support import fit, low_rank, reference, write_parts
 
 
 def test_the_answer_comes_first(tmp_path):
@@ -29,6 +29,33 @@ def test_many_rows_are_sampled_and_the_extreme_one_is_shown(tmp_path):
     assert len(points["row"]) <= 2100
     expected = run.scores["PC2"].to_numpy()[np.array(points["row"]) - 1]
     np.testing.assert_allclose(points["PC2"], expected, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"rotate__method": "varimax", "project__whiten": True}, {"standardize__scale": False}],
+)
+def test_the_rows_farthest_by_either_distance_are_plotted(settings, tmp_path):
+    frame = low_rank(10_000, 40, rank=5)
+    frame.loc[7776, "x17"] += 12 * frame.x17.std()
+    run = fit(frame, tmp_path, k=5, report__enabled=True, **settings)
+    z = ((frame - frame.mean()) / (frame.std() if run.model.scaled else 1)).to_numpy()
+    left, singular, right = np.linalg.svd(z, full_matrices=False)
+    t2 = (left[:, :5] ** 2).sum(axis=1)
+    spe = ((z - left[:, :5] * singular[:5] @ right[:5]) ** 2).sum(axis=1)
+    farthest = {*np.argsort(-t2)[:50] + 1, *np.argsort(-spe)[:50] + 1}
+    assert farthest <= set(plotted(run)["points"]["row"])
+    assert "Top feature Row T² SPE x17 7,777" in words(run)
+
+
+def test_a_row_is_named_by_its_file_and_its_place_before_the_filters(tmp_path):
+    frame = low_rank(600, 8).assign(shift=["day", "night"] * 300)
+    frame.loc[408, "x2"] += 10 * frame.x2.std()
+    frame.to_csv(tmp_path / "all.csv", index=False)
+    settings = {"k": 3, "report__enabled": True, "input__filters": [["shift", "==", "day"]]}
+    assert "SPE x2 409 " in words(fit(tmp_path / "all.csv", tmp_path / "one", **settings))
+    parts = write_parts(frame, tmp_path / "parts", 3)
+    assert "SPE x2 0002.parquet 9 " in words(fit(parts, tmp_path / "many", **settings))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ const hiddenColors = new Set();
 
 const everyRow = () => range(POINTS.t2.length);
 const rowNumber = (at) => POINTS.row?.[at] ?? at + 1;
-const rowName = (at) => POINTS.label?.[at] ?? (POINTS.row ? `row ${whole(POINTS.row[at])}` : "a sampled row");
+const rowPlace = (at) => (POINTS.file ? `${POINTS.file[at]}, row ${whole(POINTS.file_row[at])}` : `row ${whole(POINTS.row[at])}`);
+const rowName = (at) => POINTS.label?.[at] ?? (POINTS.row ? rowPlace(at) : "a sampled row");
 const visibleRows = (groups) => groups.flatMap((group) => (hiddenColors.has(group.key) ? [] : group.rows));
 
 // The rows by colour: a scale for many numbers, else the commonest values and a group for the rest.
@@ -38,7 +39,7 @@ function colorGroups(rows) {
 
 function describeRow(at) {
   const lines = [`<b>${inFull(rowName(at))}</b>`];
-  if (POINTS.label?.[at] != null) lines.push(`row ${whole(rowNumber(at))}`);
+  if (POINTS.label?.[at] != null) lines.push(inFull(rowPlace(at)));
   if (POINTS.color?.[at] != null) lines.push(`${inFull(DATA.colorTitle)}: ${inFull(POINTS.color[at])}`);
   lines.push(`T² ${rounded(POINTS.t2[at])}${DATA.limits.spe === null ? "" : `, SPE ${rounded(POINTS.spe[at])}`}`);
   if (POINTS.top_feature?.[at] != null) lines.push(`top feature: ${inFull(POINTS.top_feature[at])}`);
