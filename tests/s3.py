@@ -21,6 +21,7 @@ def _start_server():
     from werkzeug.serving import make_server
 
     moto = DomainDispatcherApplication(create_backend_app)
+    one_at_a_time = threading.Lock()
 
     def counting(environ, start_response):
         requests.append((environ["REQUEST_METHOD"], environ["RAW_URI"]))
@@ -28,7 +29,8 @@ def _start_server():
             if re.search(pattern, environ["RAW_URI"]):
                 start_response(f"{status} Failed", [("Content-Length", "0")])
                 return []
-        return moto(environ, start_response)
+        with one_at_a_time:  # each request to S3 is atomic, and moto's are not
+            return moto(environ, start_response)
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, counting, threaded=True)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
-from pca_tasks.errors import DriftError, PcaError
+from pca_tasks.errors import ConfigError, DriftError, InputError, PcaError
 from pca_tasks.version import VERSION
 
 app = App(
@@ -22,6 +22,7 @@ app = App(
 )
 
 Assignments = Annotated[tuple[str, ...], Parameter(name="--set", allow_leading_hyphen=True)]
+Group = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 
 @Parameter(name="*")
@@ -86,17 +87,19 @@ def check(config: str, /, *, assignments: Assignments = (), as_of: str | None = 
 
 
 @app.command(sort_key=4)
-def show(run: str, /, *, json: bool = False, open: bool = False) -> None:
+def show(run: str, /, *, group: Group = None, json: bool = False, open: bool = False) -> None:
     """Summarize a run.
 
     Args:
         run: A run, or an output folder for its latest run.
+        group: Show one group of a grouped run. Join the values of several keys with commas.
         json: Print only the manifest, with the run's path.
         open: Also open its report in a browser.
     """
     from pca_tasks.cli.viewing import open_report, run_to_show
 
-    shown = run_to_show(run)
+    whole = run_to_show(run)
+    shown = whole if group is None else whole.group(group)
     _print_run(shown, json)
     if open:
         open_report(shown)
@@ -147,6 +150,7 @@ def export(
     /,
     *,
     format: Literal["sql", "csv"],
+    group: Group = None,
     table: str = "data",
     output: Annotated[str | None, Parameter(alias="-o")] = None,
 ) -> None:
@@ -155,19 +159,28 @@ def export(
     Args:
         run: A run, or an output folder for its latest run. For SQL, also a model.json.
         format: What to make.
+        group: For SQL, the group of a grouped run whose model to print.
         table: The table that the SQL reads.
         output: The folder for the CSV files. Default: NAME-csv, in the working directory.
     """
+    from pca_tasks.model import GroupedModel
     from pca_tasks.store.lookup import load_model
     from pca_tasks.store.run import load_run
 
     if format == "sql":
-        print(load_model(run).model.to_sql(table))
+        model = load_model(run).model
+        if group is not None:
+            if not isinstance(model, GroupedModel):
+                raise InputError(f"The model of {run} was fitted without input.group_by.")
+            model = model.group(group)
+        print(model.to_sql(table))
         return
+    if group is not None:
+        raise ConfigError("--group is for SQL. The CSV files hold every group, with its key.")
     from pca_tasks.report.spreadsheet import export_csv
 
     saved = load_run(run)
-    print(*export_csv(saved, output or f"{saved.manifest['job']}-csv"), sep="\n")
+    print(*export_csv(saved, output or f"{saved.facts.job}-csv"), sep="\n")
 
 
 def _run(kind: str, source: str, given: dict[str, Any], options: Options) -> None:

@@ -8,8 +8,11 @@ from typing import Any
 from pca_tasks.compute.budget import Budget
 from pca_tasks.config import JobConfig
 from pca_tasks.config.jobs import Job
-from pca_tasks.errors import counted, listing, redact
+from pca_tasks.core.groups import spelled
+from pca_tasks.errors import counted, listing, quote, redact
 from pca_tasks.sources.dataset import Dataset
+from pca_tasks.sources.groups import keys_of
+from pca_tasks.store.group_run import GroupRun
 from pca_tasks.store.history import Row
 from pca_tasks.store.lookup import minute
 from pca_tasks.store.manifest import GroupCounts
@@ -32,7 +35,8 @@ def describe_run(run: Run) -> str:
     lines.append(("Rows", ", ".join(counts)))
     lines += _columns(facts.features, facts.left_out, facts.notes)
     if facts.groups:
-        lines.append(("Groups", _groups(facts.groups, facts.kind)))
+        lines.append(("Groups", _group_counts(facts.groups, facts.kind)))
+        lines += _shortened(_each_group(run, len(facts.groups.by)))
     if facts.kind == "fit" and shares:
         lines.append(
             ("Components", f"{len(shares):,}, explaining {sum(shares):.1%} of the variance")
@@ -52,7 +56,9 @@ def describe_run(run: Run) -> str:
         lines += _episodes(facts.episodes, run)
     lines += [("Warning", warning) for warning in facts.warnings]
     lines.append(("Results", redact(run.location)))
-    if run.has("report.html"):
+    if isinstance(run, GroupRun):
+        lines.append(("Report", "Add --open for this group's page."))
+    elif run.has("report.html"):
         lines.append(("Report", redact(f"{run.location}/report.html")))
     return _aligned(lines)
 
@@ -81,6 +87,10 @@ def describe_plan(job: Job[JobConfig], dataset: Dataset, budget: Budget) -> str:
         ("Rows", f"about {dataset.expected_rows:,}, before any filters"),
         *_columns(dataset.features, roles.left_out, dataset.notes),
     ]
+    if roles.group_by:
+        lines.append(("Groups", f"By {listing(roles.group_by)}"))
+    if roles.time:
+        lines.append(("Time", quote(roles.time)))
     if roles.keep:
         lines.append(("Kept", listing(roles.keep)))
     if budget.solver:
@@ -90,7 +100,7 @@ def describe_plan(job: Job[JobConfig], dataset: Dataset, budget: Budget) -> str:
     return _aligned([*lines, ("Output", redact(job.output))])
 
 
-def _groups(groups: GroupCounts, kind: str) -> str:
+def _group_counts(groups: GroupCounts, kind: str) -> str:
     others = {
         "skipped": groups.skipped,
         "not in the model": groups.unknown,
@@ -99,6 +109,30 @@ def _groups(groups: GroupCounts, kind: str) -> str:
     counts = [f"{groups.fitted:,} {'fitted' if kind == 'fit' else 'scored'}"]
     counts += [f"{count:,} {what}" for what, count in others.items() if count]
     return f"By {listing(groups.by)}: {', '.join(counts)}"
+
+
+def _each_group(run: Run, n_keys: int) -> Lines:
+    """The drifted groups come first, then those without a result."""
+    overview = run.table("groups")
+    keys = keys_of(overview.columns[:n_keys], overview.column_names[:n_keys])
+    rows = overview.select(range(n_keys, overview.num_columns)).to_pylist()
+
+    def outcome(row: Row) -> str:
+        if row["skipped"]:
+            return str(row["skipped"])
+        if verdict := row.get("verdict"):
+            return f"{verdict} in {listing(row['features'], 3)}" if row["features"] else verdict
+        components = counted(row["n_components"], "component")
+        return f"{components}, explaining {row['explained_variance_ratio']:.1%}"
+
+    groups = sorted(
+        zip(keys, rows, strict=True),
+        key=lambda group: (-(group[1].get("severity") or 0), not group[1]["skipped"]),
+    )
+    return [
+        ("", f"{spelled(key)}: {counted(row['rows'], 'row')}; {outcome(row)}")
+        for key, row in groups
+    ]
 
 
 def _episodes(count: int, run: Run) -> Lines:

@@ -9,6 +9,7 @@ from pathlib import Path
 from pca_tasks.errors import PcaError
 from pca_tasks.storage.locations import AbsentError, absolute, base_name
 from pca_tasks.storage.stores import store_of
+from pca_tasks.store.group_run import GroupRun
 from pca_tasks.store.history import history_rows
 from pca_tasks.store.output import Output
 from pca_tasks.store.run import Run, load_run
@@ -34,8 +35,9 @@ def open_report(run: Run) -> None:
     from pca_tasks.report import render
 
     page, store = f"{run.location}/{_REPORT}", store_of(run.location)
-    if store.is_remote or not run.has(_REPORT):
-        content = store.read(page) if run.has(_REPORT) else render(run)
+    is_saved = run.has(_REPORT) and not isinstance(run, GroupRun)
+    if store.is_remote or not is_saved:
+        content = store.read(page) if is_saved else render(run)
         descriptor, page = tempfile.mkstemp(prefix="pca-tasks-", suffix=".html")
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)

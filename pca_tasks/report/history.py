@@ -45,17 +45,20 @@ _COLUMNS = {
     "worst_features": _Column("Worst features", lambda names: listing(names, 3)),
     "run": _Column("Run", str),
 }
-_OTHER_FACTS = {"as_of", "compared_with", "expected_alarm_rate", "gated", "pruned"}
+# The table of groups has its own names for some.
+_COLUMNS |= {
+    "explained_variance_ratio": _COLUMNS["explained_variance"],
+    "n_episodes": _COLUMNS["episodes"],
+    "features": _COLUMNS["worst_features"],
+    "skipped": _Column("Skipped", str),
+}
 
 
 def table(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     """The headers and cells of `history_rows`, without the columns that are empty throughout."""
     naming = list(dict.fromkeys(key for row in rows for key in _group_keys(row)))
-    filled = {key: None for row in rows for key in row if row[key] not in (None, [])}
-    ours = [key for key in _COLUMNS if key in filled and key not in ("run", *naming)]
-    others = [key for key in filled if key not in (*_COLUMNS, *_OTHER_FACTS, *naming)]
-    rest = [*ours, *others, "run"]
-    titles = [_COLUMNS[key].title if key in _COLUMNS else _plain(key) for key in rest]
+    filled = {key for row in rows for key in row if row[key] not in (None, [])}
+    rest = [key for key in _COLUMNS if key in filled and key not in ("run", *naming)] + ["run"]
     cells = [
         [
             _as_of(row["as_of"]),
@@ -64,7 +67,7 @@ def table(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
         ]
         for row in rows
     ]
-    return ["As of", *map(_plain, naming), *titles], cells
+    return ["As of", *map(_plain, naming), *(_COLUMNS[key].title for key in rest)], cells
 
 
 def _group_keys(row: Row) -> list[str]:
@@ -75,13 +78,9 @@ def _group_keys(row: Row) -> list[str]:
 def _cell(row: Row, key: str) -> str:
     if (value := row.get(key)) is None:
         return ""
-    text = _COLUMNS[key].spell(value) if key in _COLUMNS else _other(value)
+    text = _COLUMNS[key].spell(value)
     mark = {"verdict": "gated", "run": "pruned"}.get(key)
     return f"{text} ({mark})" if mark and row.get(mark) is True else text
-
-
-def _other(value: object) -> str:
-    return number(value) if isinstance(value, float) else _plain(value)
 
 
 def _plain(value: object) -> str:

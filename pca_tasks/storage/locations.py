@@ -147,9 +147,3 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def write_bytes(location: str, content: bytes) -> None:
-    from pca_tasks.storage.stores import store_of
-
-    store_of(location).write(location, content)

@@ -40,9 +40,6 @@ class Output:
     def run(self, run_id: str) -> Run:
         return open_run(self.folder(run_id))
 
-    def run_ids(self) -> list[str]:
-        return self.index.run_ids()
-
     def run_started_at(self, started: datetime) -> Run | None:
         """The run that began at this moment, if it has finished."""
         for run_id in self.index.run_ids():

@@ -11,7 +11,7 @@ from urllib.request import urlopen
 import pytest
 
 import pca_tasks
-from pca_tasks.cli.commands import show
+from pca_tasks.cli.commands import app, show
 from tests.support import ROOT, command, fit, low_rank, reference
 
 
@@ -125,6 +125,36 @@ def test_show_opens_the_report(store, has_report, tmp_path, monkeypatch):
     monkeypatch.setattr("webbrowser.open", lambda address: False)
     with pytest.raises(pca_tasks.PcaError, match=r"No browser .*\.html"):
         show(output, open=True)
+
+
+def test_groups_are_shown_and_exported_one_at_a_time(tmp_path, capsys, monkeypatch):
+    def printed(*arguments):
+        app(list(map(str, arguments)), exit_on_error=False)
+        return capsys.readouterr().out
+
+    rows, opened = low_rank(1001).assign(site=["-1"] * 600 + ["007"] * 400 + ["lone"]), []
+    rows.to_parquet(tmp_path / "a.parquet")
+    run = fit(rows, tmp_path / "out", 2, input__group_by=["site"])
+    by_site = "input.group_by=[site]"
+    assert "By 'site'" in printed("check", tmp_path / "a.parquet", "--set", by_site)
+    fleet = printed("show", run.path)
+    assert "2 fitted, 1 skipped" in fleet
+    assert fleet.index('"lone": 1 row;') < fleet.index('"007": 400 rows; 2 components')
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("webbrowser.open", lambda address: not opened.append(address))
+    assert "600 of 600 used" in printed("show", run.path, "--group", "-1", "--open")
+    with urlopen(opened[0]) as page:
+        assert b"600 rows" in page.read()
+    sql = printed("export", run.path, "--format", "sql", "--group", "007")
+    assert sql == run.model.group("007").to_sql("data") + "\n"
+    with pytest.raises(pca_tasks.ConfigError, match="--group is for SQL"):
+        printed("export", run.path, "--format", "csv", "--group", "007")
+
+    batch = rows.assign(x1=rows.x1 + 1000 * (rows.site == "007"))
+    quiet = {"report.enabled": False}
+    scored = pca_tasks.score(batch, model=run, output=tmp_path / "scores", overrides=quiet)
+    assert "\"007\": 400 rows; drifted in 'x1'" in printed("show", scored.path)
 
 
 def test_every_example_config_runs(tmp_path):

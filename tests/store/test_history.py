@@ -12,12 +12,9 @@ import pytest
 import pca_tasks
 from pca_tasks import DriftError, InputError, load_run
 from pca_tasks.cli.text import describe_history
-from pca_tasks.config import FitConfig
-from pca_tasks.config.jobs import load_job
 from pca_tasks.report.history import render_history
 from pca_tasks.store.history import history, history_rows
 from pca_tasks.store.index import new_run_id
-from pca_tasks.store.writer import new_run
 from tests.s3 import requests
 from tests.support import command, fit, low_rank
 
@@ -125,23 +122,23 @@ def test_requests_do_not_grow_with_the_runs(s3):
 
 
 def test_groups_outlive_their_runs(tmp_path):
-    for day, verdicts in [
-        ("2026-03-01", ["stable", "stable"]),
-        ("2026-03-02", ["stable", "drifted"]),
-    ]:
-        with new_run(load_job(FitConfig, TABLE, {"output.path": tmp_path}, day)) as run:
-            columns = {"run": ["007", HOSTILE], "rows": np.array([5, 6]), "verdict": verdicts}
-            run.save_table("groups", columns)
-            run.record(rows={"used": 11}, groups={"by": ["run"]})
-            run.publish(as_latest=True)
-        run.output.prune(1, (), datetime.now(UTC))
-    days, groups = history_rows(tmp_path), history_rows(tmp_path, groups=True)
-    assert [(day["groups_drifted"], day["pruned"]) for day in days] == [(0, True), (1, False)]
-    assert [(row["run_2"], row["verdict"]) for row in groups[1::2]] == [
-        (HOSTILE, "stable"),
-        (HOSTILE, "drifted"),
+    rows = pd.concat([TABLE.assign(run="007"), TABLE.assign(run=HOSTILE)], ignore_index=True)
+    model = fit(rows, tmp_path / "model", 2, as_of="2026-02-01", input__group_by=["run"])
+    fitted = history(tmp_path / "model", groups=True)
+    assert fitted[["run_2", "n_components"]].values.tolist() == [["007", 2], [HOSTILE, 2]]
+
+    shifted = rows.assign(x1=rows.x1 + 1000 * (rows.run == HOSTILE))
+    for day, batch in {"2026-03-01": rows, "2026-03-02": shifted, "2026-03-03": rows}.items():
+        score(batch, model, tmp_path / "out", day, **{"output.keep_runs": 1})
+    days, groups = (history_rows(tmp_path / "out", groups=each) for each in (False, True))
+    assert [day["groups_drifted"] for day in days] == [0, 1, 0]
+    assert (days[1]["pruned"], days[1]["worst_features"][0]) == (True, "x1")
+    assert [row["verdict"] for row in groups] == ["stable"] * 3 + ["drifted"] + ["stable"] * 2
+    assert describe_history(groups).splitlines()[4].split()[:3] == [
+        "2026-03-02",
+        HOSTILE,
+        "drifted",
     ]
-    assert describe_history(groups).splitlines()[1].split()[:3] == ["2026-03-01", "007", "stable"]
     odd = {"as_of": days[0]["as_of"], "run": "r", "episodes": "a", "site": None, "rows": 1}
     assert describe_history([odd]).splitlines()[1].split()[1:3] == ["a", "(null)"]
     page = render_history("job", days, groups).decode()
