@@ -30,15 +30,28 @@ def contents(run: Run) -> dict[str, Any]:
         "version": VERSION,
         "most": MOST_NAMED,
         "kept": listing(facts.kept, MOST_NAMED),
-        "left_out": _by_reason(facts.left_out),
-        "omitted": _by_reason(facts.omitted),
+        "left_out": _by_value(facts.left_out),
+        "omitted": _by_value(facts.omitted),
         "settings": list(_settings(facts.settings)),
     }
     if facts.groups:
-        return common | {"n_features": len(facts.features)} | fleet(run, facts.groups.by)
+        # Its models could take seconds to load, and the settings name the same transforms.
+        transforms = _transforms(**facts.settings.get("transform", {}))
+        common |= {"n_features": len(facts.features), "transforms": transforms}
+        return common | fleet(run, facts.groups.by)
     model = run.model
-    common |= {"model": model, "n_features": len(model.features), "worst_rows": _worst_rows(run)}
+    common |= {
+        "model": model,
+        "n_features": len(model.features),
+        "transforms": _transforms(model.spec.transforms.columns, model.spec.transforms.rows),
+        "worst_rows": _worst_rows(run),
+    }
     return common | (_fit(run) if facts.kind == "fit" else {"drift": run.drift})
+
+
+def _transforms(columns: Mapping[str, str] | None = None, rows: str | None = None) -> list[str]:
+    steps = [f"{how} of {names}" for how, names in _by_value(columns or {}).items()]
+    return [*steps, f"{rows} of each row"] if rows else steps
 
 
 def _worst_rows(run: Run) -> list[dict[str, Any]]:
@@ -113,11 +126,12 @@ def _feature_tables(run: Run) -> dict[str, Any]:
     }
 
 
-def _by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
+def _by_value(values: Mapping[str, str]) -> dict[str, str]:
+    """For each value, a listing of the names that have it."""
     names = defaultdict(list)
-    for name, reason in reasons.items():
-        names[reason].append(name)
-    return {reason: listing(of) for reason, of in names.items()}
+    for name, value in values.items():
+        names[value].append(name)
+    return {value: listing(of) for value, of in names.items()}
 
 
 def _settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -22,7 +22,7 @@ _ABSENT = "\N{EN DASH}"
 # The usual grades, by their lower bounds.
 _KMO_GRADES = {0.9: "excellent", 0.8: "good", 0.7: "middling", 0.6: "mediocre", 0.5: "poor"}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_QUOTED = re.compile(r"(?<!\w)'(.*?)'(?!\w)")
+_QUOTED = re.compile(r"""(?<!\w)('.*?'|".*?")(?!\w)""")
 
 
 def percent(share: float | None) -> str:
@@ -78,7 +78,7 @@ def name(text: object) -> Markup:
 def prose(sentence: str) -> Markup:
     """A sentence of ours, with the user's text between quotes."""
     pieces = _QUOTED.split(sentence)
-    return Markup("'").join(name(text) if at % 2 else text for at, text in enumerate(pieces))
+    return Markup().join(name(text) if at % 2 else text for at, text in enumerate(pieces))
 
 
 def size(n_bytes: float) -> str:
