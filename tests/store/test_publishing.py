@@ -176,7 +176,7 @@ def test_a_failed_run_leaves_nothing(output, monkeypatch):
 # Forks a job for each number that it reads, which kills itself at that file operation.
 KILLER = """
 import os, signal, sys
-import pca_tasks.api, pyarrow.compute
+import filelock, pca_tasks.api, pyarrow.compute
 for line in sys.stdin:
     if pid := os.fork():
         print(os.waitpid(pid, 0)[1], flush=True)
