@@ -4,23 +4,27 @@ import threading
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import dask.threaded
 from dask.task_spec import Task, TaskRef
 
 from pca_tasks.compute.cluster import client_for
 from pca_tasks.compute.machine import blas_threads
-from pca_tasks.compute.rows import Rows
+from pca_tasks.compute.rows import Rows, Stopped
+from pca_tasks.compute.stopping import WorkerStop
 from pca_tasks.core.batching import pack
 from pca_tasks.errors import InputError
 from pca_tasks.progress import listener
+from pca_tasks.sources.buffers import keep_buffers
 from pca_tasks.sources.dataset import Dataset, Part
 from pca_tasks.sources.formats.frames import PendingPiece
 
 T = TypeVar("T")
+Stop = threading.Event | WorkerStop | None
 
 # Tasks do not depend on the thread count, so neither do the results.
 TASK_BYTES = 32 << 20
@@ -97,7 +101,7 @@ class Pass:
     def _new_key(self) -> str:
         return f"{self._name}-{len(self._calls) + len(self._reads):09d}"
 
-    def _graph(self, stop: threading.Event | None, idle_cores: bool) -> dict[Any, Any]:
+    def _graph(self, stop: Stop, idle_cores: bool) -> dict[Any, Any]:
         graph, upstream = dict(self._calls), {}
         for key, (work, parts) in self._reads.items():
             partitions = pending(parts)
@@ -114,7 +118,7 @@ class Pass:
         graph = self._graph(stop, idle_cores=busy < self._threads)
         blas = blas_threads(self._threads // busy, len(self._dataset.features))
         # A pool of our own can be waited for, so that nothing still writes after a failure.
-        with blas, ThreadPoolExecutor(self._threads) as pool:
+        with blas, ThreadPoolExecutor(self._threads, initializer=keep_buffers) as pool:
             try:
                 callbacks = [(None, None, None, finished, None)]
                 return dask.threaded.get(graph, key, pool=pool, callbacks=callbacks)
@@ -124,7 +128,8 @@ class Pass:
     def _on_cluster(self, client: Any, key: str, finished: Callable[..., None]) -> Any:
         from distributed import as_completed
 
-        graph = self._graph(None, idle_cores=False)
+        stop = WorkerStop(self._name)
+        graph = self._graph(stop, idle_cores=False)
         # Waiting on the reads themselves would keep all their results in the workers' memory.
         ticks = {f"tick-{name}": Task(f"tick-{name}", _tick, TaskRef(name)) for name in self._reads}
         futures = client.get(graph | ticks, [*ticks, key], sync=False)
@@ -134,6 +139,10 @@ class Pass:
                     future.result()
                 finished(future.key.removeprefix("tick-") if future.key in ticks else "")
             return futures[-1].result()
+        except BaseException:
+            client.cancel(futures)
+            stop.set_and_wait(client)
+            raise
         finally:
             client.cancel(futures)
 
@@ -151,9 +160,7 @@ def pending(parts: Sequence[Part]) -> list[Any]:
     return [part.piece.partition for part in parts if isinstance(part.piece, PendingPiece)]
 
 
-def read(
-    work: Callable[[Rows], T], parts: Sequence[Part], stop: threading.Event | None = None
-) -> Callable[..., T]:
+def read(work: Callable[[Rows], T], parts: Sequence[Part], stop: Stop = None) -> Callable[..., T]:
     """A task's function, which takes those partitions."""
     # Each partition refers to the whole frame's graph, which need not travel with every task.
     detached = [
@@ -165,9 +172,7 @@ def read(
     return partial(_read, work, detached, stop)
 
 
-def _read(
-    work: Callable[[Rows], T], parts: Sequence[Part], stop: threading.Event | None, *frames: Any
-) -> T:
+def _read(work: Callable[[Rows], T], parts: Sequence[Part], stop: Stop, *frames: Any) -> T:
     computed = iter(frames)
     ready = [
         replace(part, piece=part.piece.realize(next(computed)))
@@ -175,7 +180,10 @@ def _read(
         else part
         for part in parts
     ]
-    if stop:
+    if isinstance(stop, threading.Event):
         return work(Rows(ready, stop))
-    with blas_threads(1):  # a cluster's worker runs a task on each of its cores
-        return work(Rows(ready))
+    # A cluster's worker runs a task on each of its cores.
+    with blas_threads(1), stop.running() if stop else nullcontext():
+        if stop and stop.is_set():
+            raise Stopped
+        return work(Rows(ready, cast(threading.Event | None, stop)))

@@ -144,16 +144,17 @@ def _at(settings: Mapping[str, Any], key: str) -> Any:
 
 
 def _with(kind: type[Section], settings: Any, key: str, value: Any) -> dict[str, Any]:
-    """A copy with one dotted key set. A mapping is laid over the section that is there."""
+    """A copy with one dotted key set. A mapping is laid over the one that is there."""
     settings = dict(settings) if isinstance(settings, Mapping) else {}
     head, _, rest = key.partition(".")
     present = settings.get(head)
     if (inner := subsection(kind, head)) and (rest or isinstance(value, Mapping)):
         for name, part in ({rest: value} if rest else value).items():
             present = _with(inner, present, str(name), part)
-        value = present or {}
-    elif rest:  # a column's name, which may have dots of its own
-        value = {**(present if isinstance(present, Mapping) else {}), rest: value}
+        return {**settings, head: present or {}}
+    value = {rest: value} if rest else value  # a column's name, which may have dots of its own
+    if value and isinstance(value, Mapping) and isinstance(present, Mapping):
+        value = {**present, **value}
     return {**settings, head: value}
 
 

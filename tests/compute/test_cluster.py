@@ -1,7 +1,9 @@
 """The same graphs on worker processes."""
 
+import importlib
 import os
 import signal
+import time
 
 import dask.dataframe as dd
 import numpy as np
@@ -93,3 +95,51 @@ def test_a_killed_worker_changes_nothing(stage, cluster, data, tmp_path, monkeyp
         run = fit(data, tmp_path / "a", 3, compute__scheduler=cluster.scheduler_address)
     assert not victims
     assert_same(run, fit(data, tmp_path / "b", 3))
+
+
+def test_no_task_of_a_failed_run_writes_after_its_clean_up(cluster, tmp_path):
+    model = fit(TABLE.dropna(), tmp_path / "fit", 2)
+    began, output = tmp_path / "began", tmp_path / "scored"
+
+    def partition(number):
+        return TABLE[:2000].assign(x0=np.inf if number else 0.0)
+
+    def slow_down(scoring_pass):
+        """The first task is held just before it opens its part, until the second has failed."""
+        import pathlib
+
+        writer = scoring_pass.table_writer
+
+        def late(location, schema):
+            if location.endswith("0.parquet"):
+                began.touch()
+                time.sleep(1)
+                pathlib.Path(location).parent.mkdir(parents=True, exist_ok=True)  # as on S3
+            while not began.exists():
+                time.sleep(0.01)
+            return writer(location, schema)
+
+        scoring_pass.table_writer, late.original = late, writer
+
+    def on_workers(action):
+        client.run(lambda: action(importlib.import_module("pca_tasks.watchers.scoring_pass")))
+
+    with Client(cluster) as client:
+        on_workers(slow_down)
+        try:
+            frame = dd.from_map(partition, [0, 1], meta=TABLE[:0])
+            with pytest.raises(InputError, match="infinite"):
+                pca_tasks.score(frame, model=model, output=output)
+            while any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()):
+                time.sleep(0.05)
+        finally:
+            on_workers(lambda module: setattr(module, "table_writer", module.table_writer.original))
+    assert not list((output / "runs").iterdir())
+
+
+def test_groups_are_fitted_and_scored_on_workers(cluster, tmp_path, reads):
+    data = write_parts(TABLE.assign(unit=np.arange(len(TABLE)) % 7), tmp_path / "data", 6)
+    options = {"input__group_by": "unit"}
+    run = fit(data, tmp_path / "a", 3, compute__scheduler=cluster.scheduler_address, **options)
+    assert not reads
+    assert_same(run, fit(data, tmp_path / "b", 3, **options))

@@ -3,7 +3,7 @@
 import json
 import re
 import runpy
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import jsonschema
 import pytest
@@ -199,3 +199,65 @@ def test_limits_on_size_aliases_and_depth(load, refusal):
         assert "limit of 300,000 values" in refusal(text)
     names = ", ".join(f"gene{n}" for n in range(20_000))
     assert len(load(f"input: {{path: a, features: [{names}]}}").config.input.features) == 20_000
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [{"input": {"exclude": ["a"]}}, {"input.exclude": ["a"]}, {"output": {"keep_runs": 2}}],
+)
+def test_an_override_leaves_the_other_paths_beside_the_config(overrides, tmp_path, monkeypatch):
+    (tmp_path / "jobs").mkdir()
+    (tmp_path / "jobs" / "a.yaml").write_text("input: {path: a.csv}\noutput: {path: out}")
+    monkeypatch.chdir(tmp_path)
+    job = load_job(FitConfig, "jobs/a.yaml", overrides)
+    assert (job.data, job.output) == ((f"{tmp_path}/jobs/a.csv",), f"{tmp_path}/jobs/out")
+    moved = load_job(FitConfig, "jobs/a.yaml", {"input": {"path": "b.csv"}})
+    assert (moved.data, moved.output) == ((f"{tmp_path}/b.csv",), job.output)
+
+
+def test_overrides_are_laid_over_nested_sections_and_names_keep_their_dots():
+    settings = {
+        "input": {"path": "a", "csv": {"decimal": ","}},
+        "transform": {"columns": {"a": "log"}},
+    }
+    overrides = {"input": {"csv": {"skip_rows": 2}}, "transform.columns.Solar.R": "sqrt"}
+    config = load_job(FitConfig, settings, overrides).config
+    assert (config.input.csv.decimal, config.input.csv.skip_rows) == (",", 2)
+    assert config.transform.columns == {"a": "log", "Solar.R": "sqrt"}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "expected"),
+    [
+        ({"select.threshold": 0.95}, (None, "variance", 0.95)),
+        ({"select": {"rule": "elbow"}}, (None, "elbow", 0.8)),
+        ({"select.max_k": 5}, (3, "kaiser", 0.8)),
+    ],
+)
+def test_an_override_of_how_k_is_chosen_is_obeyed(overrides, expected):
+    settings = {"input": {"path": "a"}, "select": {"k": 3, "rule": "kaiser", "threshold": 0.8}}
+    select = load_job(FitConfig, settings, overrides).config.select
+    assert (select.k, select.rule, select.threshold) == expected
+
+
+def test_an_as_of_in_the_future_is_refused(load, refusal):
+    assert "more than a day ahead" in refusal(LEAST, as_of="2972-01-04")
+    soon = datetime.now(UTC) + timedelta(hours=23)
+    assert load(LEAST, as_of=soon).as_of == soon
+
+
+@pytest.mark.parametrize(
+    ("lag", "expected"),
+    [("1d", "2025-03-30 02:30"), ("6h", "2025-03-30 20:30"), ("1d12h30m", "2025-03-29 14:00")],
+)
+def test_the_lag_goes_back_from_the_scheduled_time_by_the_local_clock(lag, expected):
+    # The clocks went forward in the night to 30 March.
+    settings = {"input": {"path": "a"}, "schedule": {"lag": lag, "timezone": "Europe/Paris"}}
+    scheduled = datetime(2025, 3, 31, 0, 30, tzinfo=UTC)
+    assert f"{load_job(FitConfig, settings, scheduled=scheduled).as_of:%F %R}" == expected
+    assert f"{load_job(FitConfig, settings, as_of='2025-01-02').as_of:%F}" == "2025-01-02"
+
+
+@pytest.mark.parametrize("lag", ["1", "yesterday", "-1d", "''"])
+def test_a_lag_needs_a_unit(lag, refusal):
+    assert "such as 1d" in refusal(f"input: {{path: a}}\nschedule: {{lag: {lag}}}")

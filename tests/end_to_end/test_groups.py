@@ -1,0 +1,213 @@
+"""A grouped run equals separate runs of its groups."""
+
+import tempfile
+from pathlib import Path
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import pca_tasks
+from pca_tasks import ConfigError, InputError, Model, fit_model, load_run
+from tests.support import exact_pca, fit, low_rank, write_parts
+
+UNITS = ["007", "7", "a/b", None]
+
+
+def fleet(n_rows=150, seed=0):
+    """Each unit has its own structure, and the rows are shuffled."""
+    parts = [low_rank(n_rows, rank=1 + at, seed=at).assign(unit=u) for at, u in enumerate(UNITS)]
+    return pd.concat(parts).sample(frac=1, random_state=seed).reset_index(drop=True)
+
+
+def of_unit(frame, unit):
+    return frame["unit"].isna() if unit is None else frame["unit"] == unit
+
+
+def grouped(data, output, k=None, **options):
+    return fit(data, output, k, **{"input__group_by": "unit", **options})
+
+
+@settings(max_examples=10)
+@given(
+    n_files=st.integers(1, 7),
+    group_rows=st.sampled_from([11, 100, 1000]),
+    seed=st.integers(0, 99),
+    method=st.sampled_from(["drop", "mean", "pairwise"]),
+    weighted=st.booleans(),
+    scale=st.booleans(),
+)
+def test_grouped_equals_separate(n_files, group_rows, seed, method, weighted, scale):
+    frame, random = fleet(seed=seed), np.random.default_rng(seed)
+    frame.iloc[:, :6] = frame.iloc[:, :6].mask(random.random((len(frame), 6)) < 0.01)
+    frame["w"] = random.integers(0, 4, len(frame))
+    frame.loc[of_unit(frame, "7"), "x2"] = [1.0, np.nan] * 75  # constant here alone, with holes
+    options = {
+        "missing__method": method,
+        "input__weights": "w" if weighted else None,
+        "input__filters": [["w", "<", 3]],
+        "standardize__scale": scale,
+        "project__diagnostics": True,
+    }
+    with tempfile.TemporaryDirectory() as root, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pca_tasks.sources.formats.parquet.inspection.PIECE_BYTES", 1)
+        patch.setattr("pca_tasks.compute.passes.TASK_BYTES", 300_000)
+        data = write_parts(frame, Path(root, "data"), n_files, row_group_size=group_rows)
+        run = grouped(data, Path(root, "all"), **options)
+        passed = frame[frame["w"] < 3].reset_index(drop=True)
+        assert run.scores["unit"].equals(passed["unit"].astype(run.scores["unit"].dtype))
+        for at, unit in enumerate(UNITS):
+            rows = frame[of_unit(frame, unit)].reset_index(drop=True)
+            alone, own = fit(rows, Path(root, str(at)), **options), run.group(unit)
+            assert own.manifest["rows"] == alone.manifest["rows"]
+            for name in ("statistics", "correlation", "eigenvalues", "loadings"):
+                assert_frame_equal(getattr(own, name), getattr(alone, name), rtol=1e-7, atol=1e-9)
+            assert_frame_equal(own.scores.drop(columns="unit"), alone.scores, rtol=1e-6, atol=1e-8)
+            mine, theirs = own.model.monitor, alone.model.monitor
+            assert vars(mine.limits) == pytest.approx(vars(theirs.limits))
+            assert_allclose(mine.baseline.kurtosis, theirs.baseline.kurtosis)
+            beyond = run.model.component_names[alone.model.n_components :]
+            assert run.scores.loc[of_unit(passed, unit), beyond].isna().all(axis=None)
+
+
+def test_each_group_agrees_with_numpy_under_a_transform():
+    frame = fleet().assign(x0=lambda rows: np.exp(rows["x0"] / 50))
+    model = fit_model(frame, 2, group_by="unit", transform={"columns": {"x0": "log"}})
+    for unit in UNITS:
+        rows = frame[of_unit(frame, unit)].drop(columns="unit")
+        expected = exact_pca(rows.assign(x0=np.log(rows["x0"])))[0][:2]
+        assert_allclose(model.group(unit).eigenvalues, expected, rtol=1e-9)
+
+
+def test_groups_that_cannot_be_fitted_are_listed_and_fail_nothing(tmp_path):
+    extra = pd.DataFrame(1.0, range(4), list(low_rank())).assign(unit=["flat"] * 3 + ["one"])
+    short = low_rank(2).assign(unit="two")
+    run = grouped(pd.concat([fleet(), extra, short], ignore_index=True), tmp_path, 2)
+    overview = run.groups.set_index("unit")
+    assert list(overview.index[:6]) == ["007", "7", "a/b", "flat", "one", "two"]
+    assert overview["rows"].tolist() == [150, 150, 150, 3, 1, 2, 150]
+    assert "no feature that varies" in overview.loc["flat", "skipped"]
+    assert "at least 2" in overview.loc["one", "skipped"]
+    assert "rank 1" in overview.loc["two", "skipped"]
+    assert overview["n_components"].isna().sum() == 3
+    assert run.manifest["rows"] == {"read": 606, "used": 600, "dropped": 6}
+    assert run.scores["PC1"].isna().tolist() == [False] * 600 + [True] * 6
+    with pytest.raises(InputError, match="was skipped"):
+        run.group("flat")
+    with pytest.raises(InputError, match="no group 'other'"):
+        run.group("other")
+    with pytest.raises(InputError, match="No group can be fitted"):
+        grouped(extra, tmp_path / "none")
+
+
+def test_a_refit_reads_only_new_files_and_keeps_each_groups_signs(tmp_path, reads):
+    frame, options = fleet(), {"project__enabled": False}
+    data = write_parts(frame * [1, 1, 1, 1, -1, 1, 1], tmp_path / "mirrored", 1)
+    before = grouped(data, tmp_path / "out", 2, **options).model
+    data = write_parts(frame[:500], tmp_path / "data", 3)
+    grouped(data, tmp_path / "out", 2, **options)
+    frame[500:].assign(unit="new").to_parquet(data / "new.parquet", index=False)
+    reads.clear()
+    run = grouped(data, tmp_path / "out", 2, **options)
+    assert (reads, run.manifest["files"]) == (["new.parquet"], {"read": 1, "reused": 3})
+    fresh = grouped(data, tmp_path / "fresh", 2, **options).model
+    flipped = 0
+    for unit in UNITS:
+        own, expected = run.model.group(unit), fresh.group(unit).align(before.group(unit))
+        assert_allclose(own.components, expected.components, atol=1e-9)
+        assert own.monitor.limits.t2 == pytest.approx(expected.monitor.limits.t2)
+        flipped += not np.allclose(own.components, fresh.group(unit).components)
+    assert flipped
+    assert run.group("new").manifest["rows"]["read"] == 100
+
+
+def test_scoring_routes_rows_and_judges_each_group(tmp_path):
+    frame = fleet(400)
+    run = grouped(frame, tmp_path / "fit", 2)
+    batch = frame[frame["unit"] != "a/b"].reset_index(drop=True)
+    batch.loc[batch["unit"] == "7", "x1"] += 5 * frame.loc[frame["unit"] == "7", "x1"].std()
+    batch.loc[:9, "unit"] = "stranger"
+    scored = pca_tasks.score(batch, model=tmp_path / "fit", output=tmp_path / "scored")
+    overview = scored.groups.fillna({"unit": "null"}).set_index("unit")
+    assert overview["verdict"].to_dict() == {
+        "007": "stable",
+        "7": "drifted",
+        "a/b": "absent",
+        "stranger": "unknown",
+        "null": "stable",
+    }
+    assert scored.drift["drifted"]
+    assert scored.group("7").drift["features"][0]["feature"] == "x1"
+    assert "stranger" in scored.drift["summary"]
+    assert scored.scores["PC1"][:10].isna().all()
+    routed = run.model.transform(batch, diagnostics=True)
+    assert_frame_equal(routed, scored.scores.drop(columns="unit"))
+    rows = batch[batch["unit"] == "7"]
+    assert_allclose(routed.loc[rows.index, ["PC1", "PC2"]], run.model.group("7").transform(rows))
+    lazy = run.model.transform(dd.from_pandas(batch, npartitions=3)).compute()
+    assert_allclose(lazy, routed[["PC1", "PC2"]])
+    assert_allclose(run.model.contributions(batch).sum(axis=1, min_count=1), routed["spe"])
+
+
+def test_a_batch_of_strangers_is_never_stable(tmp_path):
+    frame = fleet()
+    batch = pd.concat([frame, *[frame.assign(unit="stranger")] * 2], ignore_index=True)
+    model = grouped(frame, tmp_path / "fit", 2)
+    assert pca_tasks.score(batch, model=model, output=tmp_path / "a").drift["drifted"]
+    run = pca_tasks.score(frame.assign(unit="stranger"), model=model, output=tmp_path / "b")
+    assert (run.drift["drifted"], run.drift["unusable_share"]) == (True, 1)
+
+
+def test_partition_keys_and_numbers_make_the_same_keys_in_any_format(tmp_path):
+    frame = low_rank(240).assign(site=["01", "02"] * 120, line=[1, 1, 2, 2, 10, 10] * 40)
+    for site, rows in frame.groupby("site"):
+        (tmp_path / "data" / f"site={site}").mkdir(parents=True)
+        rows.drop(columns="site").to_parquet(tmp_path / f"data/site={site}/a.parquet", index=False)
+    run = fit(tmp_path / "data", tmp_path / "fit", 2, input__group_by=["site", "line"])
+    assert run.groups[["site", "line"]].values.tolist()[:3] == [["01", 1], ["01", 2], ["01", 10]]
+    assert run.loadings.index.names == ["site", "line", "feature"]
+    assert run.model.features == tuple(low_rank())
+    frame.to_csv(tmp_path / "batch.csv", index=False)
+    scored = pca_tasks.score(tmp_path / "batch.csv", model=run, output=tmp_path / "scored")
+    assert_allclose(scored.scores[["PC1", "PC2"]], run.model.transform(frame), atol=1e-9)
+    assert scored.scores["PC1"].notna().all()
+    for value in (("02", 10), "02,10", {"line": 10, "site": "02"}):
+        assert load_run(tmp_path / "fit").group(value).key == ("02", "10")
+
+
+def test_a_grouped_model_is_saved_and_exported_a_group_at_a_time(tmp_path):
+    frame = fleet()
+    model = fit_model(frame, group_by="unit")
+    model.save(tmp_path / "model.json")
+    assert Model.load(tmp_path / "model.json").transform(frame).equals(model.transform(frame))
+    rows, own = frame[frame["unit"] == "007"].drop(columns="unit"), model.group("007")
+    assert_allclose(own.to_sklearn().transform(rows), own.transform(rows), atol=1e-9)
+    with pytest.raises(ConfigError, match="Choose one"):
+        model.to_sql("data")
+    with pytest.raises(InputError, match="unit"):
+        model.transform(rows)
+
+
+@pytest.mark.parametrize(
+    "options", [{"missing__method": "em"}, {"decompose__solver": "krylov"}], ids=["em", "krylov"]
+)
+def test_what_cannot_be_grouped_is_refused_unread(options, tmp_path, reads):
+    with pytest.raises(ConfigError, match="group_by"):
+        grouped(fleet(), tmp_path, **options)
+    assert not reads
+
+
+def test_too_many_groups_are_refused_in_the_first_block(tmp_path, reads):
+    frame = low_rank(90_000).assign(unit=np.arange(90_000))
+    data = write_parts(frame, tmp_path / "data", 3)
+    with pytest.raises(ConfigError, match="limit of 20,000 groups"):
+        grouped(data, tmp_path / "a", compute__threads=1)
+    assert len(reads) < 3
+    wide = low_rank(4000, 200).assign(unit=np.arange(4000) % 1000)
+    with pytest.raises(ConfigError, match="groups of 200 features"):
+        grouped(wide, tmp_path / "b", compute__memory="500MB")
