@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, Generic, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -182,7 +182,8 @@ def _moment(as_of: str | date, zone: ZoneInfo) -> datetime:
             raise ConfigError(
                 f"as_of: expected a date such as 2027-01-31 or 2027-01-31T06:00, found {as_of!r}."
             ) from None
-    moment = as_of if isinstance(as_of, datetime) else datetime.combine(as_of, time())
+    # Through text, since pendulum's arithmetic, which Prefect may hand us, would lose the zone.
+    moment = datetime.fromisoformat(as_of.isoformat())
     try:
         return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
     except OverflowError:

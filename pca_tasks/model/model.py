@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -53,6 +53,11 @@ class _Scoring:
 
         return contributions(self.spec, self._routers[False], data)
 
+    def _repr_html_(self) -> str:
+        from pca_tasks.model.notebook import summary_html
+
+        return summary_html(cast(Any, self))
+
     @cached_property
     def _routers(self) -> list[Router]:
         return [Router(self.spec.features, self.members, diagnoses) for diagnoses in (False, True)]
@@ -70,11 +75,6 @@ class Model(Parameters, _Scoring):
             f"<Model: {self.n_components:,} components of {len(self.features):,} features, "
             f"{self.explained_variance_ratio.sum():.1%} of the variance>"
         )
-
-    def _repr_html_(self) -> str:
-        from pca_tasks.model.notebook import summary_html
-
-        return summary_html(self)
 
     @property
     def members(self) -> Mapping[Key, "Model"]:  # type: ignore[override]

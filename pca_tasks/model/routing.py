@@ -78,19 +78,28 @@ class Router:
         is_whole = first.places is None and first.scored is not None
         if is_whole and first.scored and first.scored.scores.shape[1] == self.n_components:
             return first.scored.given_out()
+        # Laid out group after group, and then put in order at once, which suits the cache.
         n_rows = sum(len(share.block) for share in shares)
-        matrix, usable = np.full((n_rows, self.n_components), np.nan), np.zeros(n_rows, bool)
+        matrix = np.full((self.n_components, n_rows), np.nan)
+        usable, origins, start = np.zeros(n_rows, bool), np.arange(n_rows), 0
         diagnostics: dict[str, NDArray[Any]] = {
             name: np.full(n_rows, absent) for name, absent in DIAGNOSTICS.items() if self.diagnoses
         }
-        for _, places, _, scored in shares:
+        for _, _, block, scored in shares:
+            rows, start = slice(start, start + len(block)), start + len(block)
             if scored is not None:
-                own, at = scored.given_out(), slice(None) if places is None else places
-                matrix[at, : own.matrix.shape[1]] = own.matrix
-                usable[at] = True if own.usable is None else own.usable
+                own = scored.given_out()
+                matrix[: own.matrix.shape[1], rows] = own.matrix.T
+                usable[rows] = True if own.usable is None else own.usable
                 for name, values in own.diagnostics.items():
-                    diagnostics[name][at] = values
-        return Scores(np.asfortranarray(matrix), None if usable.all() else usable, diagnostics)
+                    diagnostics[name][rows] = values
+        if first.places is not None:
+            origins[np.concatenate([share.places for share in shares])] = np.arange(n_rows)
+        return Scores(
+            matrix.take(origins, axis=1).T,
+            None if usable.all() else usable[origins],
+            {name: values[origins] for name, values in diagnostics.items()},
+        )
 
     def by_feature(self, shares: Sequence[Share], cells: Callable[[Scored], Floats]) -> Scores:
         """Rows by `used_features`, with NaN where a row's model lacks the feature."""

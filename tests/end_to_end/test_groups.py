@@ -1,6 +1,7 @@
 """A grouped run equals separate runs of its groups."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -107,10 +108,11 @@ def test_groups_that_cannot_be_fitted_are_listed_and_fail_nothing(tmp_path):
 
 def test_a_refit_reads_only_new_files_and_keeps_each_groups_signs(tmp_path, reads):
     frame, options = fleet(), {"project__enabled": False}
-    data = write_parts(frame * [1, 1, 1, 1, -1, 1, 1], tmp_path / "mirrored", 1)
-    before = grouped(data, tmp_path / "out", 2, **options).model
+    model = fit_model(frame, 2, group_by="unit")
+    members = {key: replace(own, components=-own.components) for key, own in model.members.items()}
+    (before := replace(model, members=members)).save(tmp_path / "mirrored.json")
     data = write_parts(frame[:500], tmp_path / "data", 3)
-    grouped(data, tmp_path / "out", 2, **options)
+    grouped(data, tmp_path / "out", 2, decompose__align=tmp_path / "mirrored.json", **options)
     frame[500:].assign(unit="new").to_parquet(data / "new.parquet", index=False)
     reads.clear()
     run = grouped(data, tmp_path / "out", 2, **options)
@@ -122,7 +124,7 @@ def test_a_refit_reads_only_new_files_and_keeps_each_groups_signs(tmp_path, read
         assert_allclose(own.components, expected.components, atol=1e-9)
         assert own.monitor.limits.t2 == pytest.approx(expected.monitor.limits.t2)
         flipped += not np.allclose(own.components, fresh.group(unit).components)
-    assert flipped
+    assert flipped == len(UNITS)
     assert run.group("new").manifest["rows"]["read"] == 100
 
 
