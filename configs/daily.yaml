@@ -3,7 +3,7 @@
 # Each run reads only new and changed files, and keeps the signs of the run before it.
 input:
   path: data/wine.csv
-  # With folders such as data/readings/date=2027-01-31/, a rolling fit is:
+  # With folders such as data/readings/date=2025-01-31/, a rolling fit is:
   # path: data/readings/
   # window: {column: date, days: 30}
 select:
@@ -16,3 +16,4 @@ output:
 schedule:
   cron: "30 2 * * *"
   timezone: Europe/Paris
+  lag: 1d # at 02:30, the last whole day is yesterday

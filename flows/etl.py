@@ -1,6 +1,7 @@
 """PCA as one step of an ETL flow: clean a Dask frame, reduce it, and regress on the scores.
 
-Nothing is written, and no table is ever held whole. Run it with: python flows/etl.py
+No table is ever held whole. The PCA is also saved as a run, with its report and its summary in
+Prefect's UI. Run it with: python flows/etl.py
 """
 
 from pca_tasks.orchestration.process import prepare_process
@@ -39,15 +40,18 @@ def regress(scores: dd.DataFrame, target: str) -> dict[str, float]:
 
 
 @flow
-def ozone_regression(path: str = AIR_QUALITY, k: int = 2) -> dict[str, float]:
+def ozone_regression(
+    path: str = AIR_QUALITY, k: int = 2, output: str = "pca-output/ozone"
+) -> dict[str, float]:
     """How log ozone moves with the leading components of the weather."""
     dataset = tasks.ingest(clean(path), ReadConfig(features=WEATHER, keep=("log_ozone",)))
     summary = tasks.summarize(dataset)
     statistics = tasks.standardize(summary)
     decomposition = tasks.decompose(tasks.covariance(summary, statistics))
     model = tasks.select(decomposition, SelectConfig(k=k))
-    scores = tasks.project(dataset, model, summary=summary).to_dask()
-    return regress(scores, "log_ozone")
+    projection = tasks.project(dataset, model, summary=summary)
+    run = tasks.save(output, decomposition, model, projection)
+    return regress(run.lazy_scores(), "log_ozone")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,9 @@
 
 The options are those of `pca-tasks fit`. With no server configured, Prefect's temporary one is
 used. In a flow of your own, call `fit_pca(config)`, which returns the `Run`.
+
+It chains the tasks ingest, summarize, standardize, covariance, decompose, select, explain, project,
+report and publish. step_by_step.py has such a chain written out, to copy and change.
 """
 
 import sys

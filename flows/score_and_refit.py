@@ -1,4 +1,8 @@
-"""Score the day's batch, and refit if it has drifted: python flows/score_and_refit.py
+"""Score the day's batch. If it has drifted, ask a person whether to refit.
+
+Drift may be a fault, and a model that is refitted to a fault no longer sees it. So the run pauses
+until someone resumes it in the Prefect UI. Set PREFECT_API_URL to that UI's server, and run:
+python flows/score_and_refit.py
 
 The scoring config's `model` is the fitting config's output folder, so the next batch is scored
 with the new model. Give the fit an `input.window`, and a refit follows the recent data.
@@ -10,31 +14,50 @@ if __name__ == "__main__":
     prepare_process()  # before Prefect is imported, or its telemetry starts
 
 from pathlib import Path
+from typing import Literal
 
-from prefect import flow
+from prefect import flow, pause_flow_run
+from prefect.input import RunInput
 from prefect.runtime import flow_run
 
-from pca_tasks import DriftError
+from pca_tasks import DriftError, load_run
 from pca_tasks.flows import fit_pca, score_pca
+from pca_tasks.orchestration.parameters import job_for
+from pca_tasks.orchestration.summary import summary
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 
 
+class Decision(RunInput):
+    action: Literal["keep the model", "refit"] = "keep the model"
+
+
+def as_of(kind: str, config: str) -> str:
+    """A subflow's own scheduled time is now, which is the wrong day for a late run."""
+    return job_for(kind, config, scheduled=flow_run.scheduled_start_time).as_of.isoformat()
+
+
 @flow
-def score_and_refit(score_config: str, fit_config: str) -> bool:
-    """Returns whether the batch drifted."""
-    # A subflow's own scheduled time is now, which is the wrong day for a late run or a backfill.
-    as_of = flow_run.scheduled_start_time.isoformat()
+def score_and_refit(score_config: str, fit_config: str, hours_to_decide: float = 20) -> bool:
+    """Returns whether the model was refitted. With no decision in time, the run fails."""
     try:
-        drifted: bool = score_pca(score_config, as_of=as_of).drift["drifted"]
-    except DriftError:  # monitor.on_drift is fail
-        drifted = True
-    if drifted:
-        fit_pca(fit_config, as_of=as_of)
-    return drifted
+        scored = score_pca(score_config, as_of=as_of("score", score_config))
+    except DriftError as error:  # monitor.on_drift is fail
+        scored = load_run(error.path)
+    if not scored.drift["drifted"]:
+        return False
+    question = "Refit only if this change is the new normal, and not a fault."
+    decision = pause_flow_run(
+        wait_for_input=Decision.with_initial_data(description=f"{question}\n\n{summary(scored)}"),
+        timeout=round(hours_to_decide * 3600),
+        poll_interval=2,
+    )
+    if decision.action == "refit":
+        fit_pca(fit_config, as_of=as_of("fit", fit_config))
+    return decision.action == "refit"
 
 
 if __name__ == "__main__":
     fit_pca(str(CONFIGS / "wine.yaml"))  # the first model
     refitted = score_and_refit(str(CONFIGS / "score.yaml"), str(CONFIGS / "wine.yaml"))
-    print("The batch drifted, and the model was refitted." if refitted else "No drift.")
+    print("The model was refitted." if refitted else "The model was kept.")

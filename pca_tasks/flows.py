@@ -1,32 +1,24 @@
 """The Prefect flows. Their parameters are the run form of Prefect's UI."""
 
 import os
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from prefect.context import FlowRunContext
-from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
 
 from pca_tasks import pipeline, tasks
 from pca_tasks.config.jobs import Job
-from pca_tasks.errors import DriftError, PcaError, redact
-from pca_tasks.orchestration.artifacts import show
-from pca_tasks.orchestration.cancelling import cancelled_at
-from pca_tasks.orchestration.events import announce_drift
+from pca_tasks.errors import PcaError, redact
 from pca_tasks.orchestration.form import Text
-from pca_tasks.orchestration.listener import optional
+from pca_tasks.orchestration.outcome import tell, telling_if_stopped
 from pca_tasks.orchestration.parameters import job_for
 from pca_tasks.orchestration.wrappers import job_flow
-from pca_tasks.store.output import Output
-from pca_tasks.store.run import Run, load_run
-
-_TOO_LATE = "The run was stopped too late: its results are complete, and have been published."
+from pca_tasks.store.run import Run
 
 
-def _job(kind: str, as_of: Any = "", **parameters: Any) -> Job[Any]:
-    return job_for(kind, as_of=as_of or flow_run.scheduled_start_time, **parameters)
+def _job(kind: str, **parameters: Any) -> Job[Any]:
+    return job_for(kind, scheduled=flow_run.scheduled_start_time, **parameters)
 
 
 def _run_name(kind: str) -> str:
@@ -50,6 +42,7 @@ def fit_pca(
     threshold: float | None = None,
     as_of: Text = "",
     overrides: list[Text] = [],  # noqa: B006
+    group_by: list[Text] = [],  # noqa: B006
 ) -> Run:
     """Fit a PCA, and save every stage's result.
 
@@ -60,12 +53,15 @@ def fit_pca(
         k: Keep this many components. Empty: as in the config.
         threshold: Or keep enough to explain this share of the variance, such as 0.95. Empty: as
             in the config.
-        as_of: The date or time that the run stands for. Empty: its scheduled time.
+        as_of: The date or time that the run stands for. Empty: its scheduled time, less
+            schedule.lag.
         overrides: Other settings, each as KEY=VALUE, such as standardize.scale=false.
+        group_by: Fit one model for each value of these columns. Empty: as in the config.
     """
     fields = {"input": input, "output": output, "k": k, "threshold": threshold}
-    job = _job("fit", as_of, config=config, overrides=overrides, **fields)
-    return _carry_out(pipeline.run_fit, job)
+    job = _job("fit", config=config, as_of=as_of, group_by=group_by, overrides=overrides, **fields)
+    with telling_if_stopped(job):
+        return tell(pipeline.run_fit(job, steps=tasks))
 
 
 @job_flow(partial(_run_name, "score"))
@@ -85,31 +81,11 @@ def score_pca(
         output: The output folder or URL. Empty: as in the config.
         model: A run, an output folder (for its latest run) or a model.json. Empty: as in the
             config.
-        as_of: The date or time that the run stands for. Empty: its scheduled time.
+        as_of: The date or time that the run stands for. Empty: its scheduled time, less
+            schedule.lag.
         overrides: Other settings, each as KEY=VALUE, such as monitor.on_drift=fail.
     """
     fields = {"input": input, "output": output, "model": model}
-    job = _job("score", as_of, config=config, overrides=overrides, **fields)
-    return _carry_out(pipeline.run_score, job)
-
-
-def _carry_out(chain: Callable[..., Run], job: Job[Any]) -> Run:
-    """Run the chain of tasks, and tell Prefect of what it published, however it ends."""
-    try:
-        run = chain(job, steps=tasks)
-        _tell(run)
-    except DriftError as error:
-        _tell(load_run(error.path), gated=True)
-        raise
-    except TerminationSignal:
-        with optional("look for published results"):
-            if published := Output(job.output).run_started_at(job.started):
-                show(published, _TOO_LATE)
-        raise
-    return run
-
-
-def _tell(run: Run, gated: bool = False) -> None:
-    if run.facts.drift and run.facts.drift.drifted:
-        announce_drift(run, gated)
-    show(run, *([_TOO_LATE] if cancelled_at() else []))
+    job = _job("score", config=config, as_of=as_of, overrides=overrides, **fields)
+    with telling_if_stopped(job):
+        return tell(pipeline.run_score(job, steps=tasks))

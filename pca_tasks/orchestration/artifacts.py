@@ -8,6 +8,7 @@ import numpy as np
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.logging import get_run_logger
 
+from pca_tasks.core.groups import spelled
 from pca_tasks.errors import redact
 from pca_tasks.model import Model
 from pca_tasks.orchestration.listener import optional
@@ -18,6 +19,7 @@ from pca_tasks.store.history import history_rows
 from pca_tasks.store.run import Run
 
 _MOST_ROWS = 50
+_MOST_GROUPS = 500
 _RECENT = 30
 _LOADED_COMPONENTS = 10
 _LOADINGS_EACH = 5
@@ -36,11 +38,17 @@ def show(run: Run, *warnings: str) -> None:
     with optional("create the artifacts"):
         create_markdown_artifact(summary(run, warnings), _key(run, "summary"), "Summary")
         create_markdown_artifact(contents(run), _key(run, "results"), "Where the results are")
-        (_show_fit if run.facts.kind == "fit" else _show_scoring)(run)
+        if run.facts.groups:
+            _show_groups(run)
+        elif run.facts.kind == "fit":
+            _show_components(run)
+        if run.facts.drift:
+            drifted = _drifted(run.drift["features"][:_MOST_ROWS])
+            _table(run, "drift", "Drifted features, worst first", drifted)
         _show_history(run)
 
 
-def _show_fit(run: Run) -> None:
+def _show_components(run: Run) -> None:
     model = run.model
     spectrum = run.table("eigenvalues").slice(0, _MOST_ROWS).to_pylist()
     _table(run, "variance", "Explained variance", _variance(spectrum, model.n_components))
@@ -50,9 +58,18 @@ def _show_fit(run: Run) -> None:
     create_markdown_artifact(f"![Scree plot]({scree})", _key(run, "scree"), "Scree plot")
 
 
-def _show_scoring(run: Run) -> None:
-    drifted = _drifted(run.drift["features"][:_MOST_ROWS])
-    _table(run, "drift", "Drifted features, worst first", drifted)
+def _show_groups(run: Run) -> None:
+    groups = run.table("groups").to_pylist()
+    groups.sort(key=lambda group: (group.get("verdict") != "drifted", not group["skipped"]))
+    rows = [{name: _cell(cell) for name, cell in group.items()} for group in groups[:_MOST_GROUPS]]
+    title = "The groups" if len(rows) == len(groups) else f"{len(rows)} of {len(groups):,} groups"
+    _table(run, "groups", f"{title}, drifted and skipped ones first", rows)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}" if np.isfinite(value) else ""
+    return ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
 
 
 def _show_history(run: Run) -> None:
@@ -91,7 +108,8 @@ def _top_loadings(model: Model) -> Rows:
 def _drifted(features: Rows) -> Rows:
     measures = ("severity", "mean_shift", "spread_ratio", "correlation_change", "missing_share")
     return [
-        {"feature": entry["feature"], "signals": ", ".join(entry["signals"])}
+        ({"group": spelled(entry["group"])} if "group" in entry else {})
+        | {"feature": entry["feature"], "signals": ", ".join(entry["signals"])}
         | {name: entry[name] and round(entry[name], 2) for name in measures}
         for entry in features
     ]

@@ -3,21 +3,25 @@
 from prefect.events import emit_event
 
 from pca_tasks.errors import redact
+from pca_tasks.orchestration.summary import longest_episodes
 from pca_tasks.store.run import Run
 
 DRIFT_EVENT = "pca-tasks.drift.detected"
-_MOST_FEATURES = 50
+_MOST_NAMED = 50
 
 
 def announce_drift(run: Run, gated: bool) -> None:
     job, drift = run.facts.job, run.drift
+    features = list(dict.fromkeys(entry["feature"] for entry in drift["features"]))
+    groups = [group["key"] for group in drift.get("groups", []) if group["drifted"]]
     emit_event(
         DRIFT_EVENT,
         {"prefect.resource.id": f"pca-tasks.job.{job}", "prefect.resource.name": job},
         payload={
             "summary": drift["summary"],
-            "features": [entry["feature"] for entry in drift["features"][:_MOST_FEATURES]],
-            "episodes": drift.get("episodes", []),
+            "features": features[:_MOST_NAMED],
+            "groups": groups[:_MOST_NAMED],
+            "episodes": longest_episodes(drift),
             "as_of": run.facts.as_of.isoformat(),
             "path": redact(run.location),
             "model": run.facts.model,

@@ -12,7 +12,7 @@ from prefect.logging import get_run_logger
 
 from pca_tasks.errors import redact
 from pca_tasks.orchestration.cancelling import stop_if_cancelled
-from pca_tasks.progress import Listener, listener, listening
+from pca_tasks.progress import Listener, Silence, listener, listening
 
 _UPDATE_SECONDS = 2
 
@@ -22,7 +22,7 @@ class _RunListener(Listener):
         if isinstance(outer, _RunListener):
             outer = outer._outer
         # The default listener logs too, and Prefect's console would show each warning twice.
-        self._outer: Listener = _Deaf() if type(outer) is Listener else outer
+        self._outer: Listener = Silence() if type(outer) is Listener else outer
         self._log = get_run_logger()
         self._artifact: UUID | None = None
         self._unsent: tuple[str, float] | None = None
@@ -54,14 +54,6 @@ class _RunListener(Listener):
             else:
                 self._artifact = cast(UUID, create_progress_artifact(percent, None, description))
         self._sent_at = time.monotonic()
-
-
-class _Deaf(Listener):
-    def note(self, text: str) -> None:
-        pass
-
-    def warn(self, text: str) -> None:
-        pass
 
 
 @contextmanager

@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pca_tasks.core.groups import spelled
 from pca_tasks.errors import counted, listing, redact
 from pca_tasks.store.run import Run
 
 _MOST_NAMES = 12
+_MOST_EPISODES = 10
 _MOST_WARNINGS = 50
 _MARKUP = re.compile(f"[{re.escape(string.punctuation)}]")
 
@@ -26,14 +28,16 @@ def report_address(run: Run) -> str | None:
     return f"{redact(run.location)}/report.html"
 
 
-def summary(run: Run, warnings: Sequence[str]) -> str:
+def summary(run: Run, warnings: Sequence[str] = ()) -> str:
     parts = [f"## {_literal(run.facts.job)}"]
     if address := report_address(run):
         # Not a link, which a browser would not follow to a disk or a bucket.
         command = f"pca-tasks show {shlex.quote(redact(run.location))} --open"
         parts += ["The full report:", _line(address), "Or open it with:", _line(command)]
-    alerts = [("Warning", text) for text in (*warnings, *run.facts.warnings[:_MOST_WARNINGS])]
-    facts = [*_input(run), *_outcome(run), *alerts]
+    facts = [*_input(run), *_outcome(run)]
+    said = {text for _, text in facts}  # a verdict is among the warnings too
+    alerts = [*warnings, *run.facts.warnings[:_MOST_WARNINGS]]
+    facts += [("Warning", text) for text in alerts if text not in said]
     parts.append("\n".join(f"- **{label}:** {_literal(redact(text))}" for label, text in facts))
     return "\n\n".join(parts)
 
@@ -55,23 +59,44 @@ def _input(run: Run) -> Iterator[Fact]:
 
 def _outcome(run: Run) -> Iterator[Fact]:
     facts = run.facts
-    if facts.kind == "fit":
+    if groups := facts.groups:
+        counts = {
+            "fitted" if facts.kind == "fit" else "scored": groups.fitted,
+            "skipped": groups.skipped,
+            "not in the model": groups.unknown,
+            "with no rows": groups.absent,
+        }
+        tally = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+        yield "Groups", f"by {listing(groups.by)}: {tally}"
+    elif facts.kind == "fit":
         share = sum(facts.explained_variance_ratio)
         yield "Components", f"{facts.n_components:,}, explaining {share:.1%} of the variance"
-        return
-    drift = run.drift
-    yield "Model", str(facts.model)
-    yield "Drift", drift["summary"]
-    episodes = drift.get("episodes", [])
-    if (drift.get("n_episodes") or 0) > len(episodes):
-        yield "Episodes", f"{drift['n_episodes']:,}, of which these are the longest"
-    for episode in episodes:
-        yield "Episode", _episode(episode)
+    if facts.drift:
+        yield "Model", str(facts.model)
+        yield "Drift", facts.drift.summary
+        episodes = longest_episodes(run.drift)
+        if (facts.episodes or 0) > len(episodes):
+            yield "Episodes", f"{facts.episodes:,}, of which these are the longest"
+        yield from (("Episode", _episode(episode)) for episode in episodes)
+
+
+def longest_episodes(drift: dict[str, Any]) -> list[dict[str, Any]]:
+    """Of the batch, in time order, or of all its groups, longest first and each with its key."""
+    if "groups" not in drift:
+        return list(drift.get("episodes", []))
+    episodes = [
+        episode | {"group": group["key"]}
+        for group in drift["groups"]
+        for episode in group.get("episodes", [])
+    ]
+    return sorted(episodes, key=lambda episode: -episode["n_rows"])[:_MOST_EPISODES]
 
 
 def _episode(episode: dict[str, Any]) -> str:
     start, end = episode["start"], episode["end"]
     span = f"rows {start:,} to {end:,}" if isinstance(start, int) else f"{start} to {end}"
+    if "group" in episode:
+        span = f"group {spelled(episode['group'])}, {span}"
     return f"{span} ({counted(episode['n_rows'], 'row')}), led by {listing(episode['features'])}"
 
 

@@ -17,7 +17,7 @@ SERVED = {
         "input": {"path": str(ROOT / "configs" / "data" / "wine.csv")},
         "output": {"path": "minutely/{as_of:%H%M}"},
         "report": {"enabled": False},
-        "schedule": {"cron": "* * * * *", "timezone": "Asia/Kolkata"},
+        "schedule": {"cron": "* * * * *", "timezone": "Asia/Kolkata", "lag": "1d5m"},
     },
 }
 

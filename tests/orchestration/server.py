@@ -115,6 +115,13 @@ class Server:
                     return True
         return False
 
+    def log_in(self, page):
+        page.route(lambda url: not url.startswith(self.address), lambda route: route.abort())
+        page.goto(self.address)
+        page.locator("input[type=password]").fill(self.login)
+        page.keyboard.press("Enter")
+        page.get_by_role("link", name="Deployments").wait_for()
+
     def get(self, path):
         return self.client.get(path).raise_for_status().json()
 

@@ -5,6 +5,8 @@ import re
 import runpy
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +14,12 @@ import pandas as pd
 import pytest
 import yaml
 from numpy.testing import assert_allclose
+from playwright.sync_api import expect
 from prefect.flows import load_flow_from_entrypoint
 
 import pca_tasks
 from pca_tasks.orchestration.parameters import job_for
+from tests.orchestration.server import eventually
 from tests.support import ROOT, exact_pca
 
 pytestmark = pytest.mark.xdist_group("prefect")
@@ -39,26 +43,58 @@ def test_etl():
     scores = exact_pca(days[["Solar.R", "Wind", "Temp"]])[2][:, :2]
     expected = np.linalg.lstsq(scores, np.log(days["Ozone"]))[0]
     assert_allclose(np.abs(slopes), np.abs(expected), atol=1e-6)  # six decimals are printed
+    assert pca_tasks.load_run("pca-output/ozone").has("report.html")
 
 
-def test_per_group():
-    fit_per_group = runpy.run_path("flows/per_group.py")["fit_per_group"]
-    fit_per_group("configs/wine.yaml", "cultivar", ["class_0", "class_2"], "groups")
-    wines = pd.read_csv("configs/data/wine.csv").set_index("cultivar")
-    for group in ("class_0", "class_2"):
-        eigenvalues = pca_tasks.load_run(f"groups/cultivar={group}").eigenvalues["eigenvalue"]
-        assert_allclose(eigenvalues, exact_pca(wines.loc[group])[0], rtol=1e-9)
+def test_step_by_step(server):
+    flows = runpy.run_path("flows/step_by_step.py")
+    state = flows["fit"]("configs/data/wine.csv", "steps", k=3, return_state=True)
+    run, whole = state.result(), pca_tasks.fit("configs/data/wine.csv", k=3, output="whole")
+    pd.testing.assert_frame_equal(run.scores, whole.scores)
+    assert set(run.manifest["artifacts"]) == set(whole.manifest["artifacts"])
+    assert "178 of 178 used" in server.shown(state.state_details.flow_run_id)["steps-summary"]
+
+    shift_the_ash()
+    assert flows["score"]("configs/data/wine.csv", "steps", "shifted").drift["drifted"]
+    eventually(lambda: server.events("pca-tasks.drift.detected", "pca-tasks.job.shifted"))
 
 
-def test_score_and_refit():
-    score_and_refit = runpy.run_path("flows/score_and_refit.py")["score_and_refit"]
-    first = pca_tasks.fit("configs/wine.yaml")
-    assert not score_and_refit("configs/score.yaml", "configs/wine.yaml")
-    assert pca_tasks.load_run("pca-output/wine").path == first.path
+def shift_the_ash():
     wines = pd.read_csv("configs/data/wine.csv")
     wines.assign(ash=wines["ash"] + 2).to_csv("configs/data/wine.csv", index=False)
-    assert score_and_refit("configs/score.yaml", "configs/wine.yaml")
-    assert pca_tasks.load_run("pca-output/wine").path != first.path
+
+
+def test_score_and_refit_waits_for_a_decision(server, page):
+    score_and_refit = runpy.run_path("flows/score_and_refit.py")["score_and_refit"]
+    first = pca_tasks.fit("configs/wine.yaml")
+    server.log_in(page)
+
+    def start(pool):
+        arguments = (score_and_refit, "configs/score.yaml", "configs/wine.yaml", 0.03)
+        return pool.submit(copy_context().run, *arguments)
+
+    def decide(action):
+        paused = {"state": {"type": {"any_": ["PAUSED"]}}}
+        (run,) = eventually(lambda: server.post("/flow_runs/filter", flow_runs=paused))
+        assert pca_tasks.load_run("pca-output/wine").path == first.path
+        page.goto(f"{server.address}/runs/flow-run/{run['id']}")
+        page.get_by_role("button", name="Resume").click()
+        dialog = page.get_by_role("dialog")
+        expect(dialog).to_contain_text("'ash'", timeout=30_000)
+        if action:
+            dialog.get_by_text("keep the model").click()
+            page.get_by_role("option", name=action).click()
+        page.screenshot(path="decision.png")
+        dialog.get_by_role("button", name="Resume").click()
+
+    with ThreadPoolExecutor(1) as pool:
+        assert not start(pool).result()  # no drift, and no question
+        shift_the_ash()
+        for action, refits in [(None, False), ("refit", True)]:
+            refitted = start(pool)
+            decide(action)
+            assert refitted.result() == refits
+            assert (pca_tasks.load_run("pca-output/wine").path != first.path) == refits
 
 
 def test_the_work_pool_deployments_name_real_flows_and_configs():
@@ -66,7 +102,7 @@ def test_the_work_pool_deployments_name_real_flows_and_configs():
         flow = load_flow_from_entrypoint(deployment["entrypoint"])
         job = job_for(flow.name.removesuffix("-pca"), **deployment["parameters"])
         schedule = job.config.schedule
-        expected = [schedule.model_dump()] if schedule.cron else []
+        expected = [schedule.model_dump(exclude={"lag"})] if schedule.cron else []
         assert deployment.get("schedules", []) == expected
 
 

@@ -138,6 +138,29 @@ def test_a_backfill_names_the_latest_run_and_shows_the_history(server):
     assert [row[0][:10] for row in history] == ["2021-01-03", "2021-01-01"]
 
 
+def test_grouped_runs_show_their_groups(server):
+    frame = low_rank(3000).assign(site=["a|b", "007", "c"] * 1000)
+    frame.loc[0, "site"] = "tiny"
+    frame.to_parquet("sites.parquet")
+    state = fit_pca("sites.parquet", k=2, group_by=["site "], return_state=True)
+    shown = server.shown(run_id(state))
+    assert r"3 fitted\, 1 skipped" in shown["sites-summary"]
+    groups = json.loads(shown["sites-groups"])
+    assert groups[0]["site"] == "tiny"
+    assert {g["site"]: g["n_components"] for g in groups[1:]} == {"a|b": "2", "007": "2", "c": "2"}
+    assert "sites-history" in shown
+
+    frame.loc[frame["site"] == "c", "x4"] += 5 * frame["x4"].std()
+    frame.to_parquet("fleet.parquet")
+    state = score_pca("fleet.parquet", model="pca-output/sites", return_state=True)
+    shown = server.shown(run_id(state))
+    worst = json.loads(shown["fleet-groups"])[0]
+    assert (worst["site"], worst["verdict"]) == ("c", "drifted")
+    assert json.loads(shown["fleet-drift"])[0]["group"] == "'c'"
+    (event,) = eventually(lambda: server.events("pca-tasks.drift.detected", "pca-tasks.job.fleet"))
+    assert event["payload"]["groups"] == [["c"]]
+
+
 def test_jobs_with_names_in_other_scripts_have_their_own_artifacts(server):
     keys = []
     for name in ("温度", "圧力"):

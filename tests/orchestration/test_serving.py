@@ -2,7 +2,7 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -47,11 +47,7 @@ def test_a_port_in_use_is_refused(server, tmp_path):
 
 def test_a_run_from_the_form(server, page, tmp_path):
     low_rank().set_axis(AWKWARD, axis=1).to_csv(server.folder / "form.csv", index=False)
-    page.route(lambda url: not url.startswith(server.address), lambda route: route.abort())
-    page.goto(server.address)
-    page.locator("input[type=password]").fill(server.login)
-    page.keyboard.press("Enter")
-    page.get_by_role("link", name="Deployments").wait_for()
+    server.log_in(page)
     page.goto(f"{server.address}/deployments/deployment/{server.deployment('form')['id']}/run")
     page.locator("input[name=name]").fill("my trial")
     page.get_by_label("output").fill(" trial\n")
@@ -129,13 +125,14 @@ def test_cancelling_stops_the_reading_and_publishes_nothing(server):
     assert "Crash" not in server.log(run_id)
 
 
-def test_a_schedule_fires_with_its_time_as_as_of(server):
+def test_a_schedule_fires_with_its_time_less_the_lag_as_as_of(server):
     first = server.finished(eventually(lambda: server.runs_of("minutely"))[0]["id"])
     assert (first["state_type"], first["auto_scheduled"]) == ("COMPLETED", True)
     due = datetime.fromisoformat(first["expected_start_time"]).astimezone(ZoneInfo("Asia/Kolkata"))
-    run = pca_tasks.load_run(server.folder / "minutely" / f"{due:%H%M}")
-    assert run.manifest["as_of"] == due.isoformat()
-    assert first["name"] == f"minutely as of {due:%Y-%m-%d %H:%M}"
+    as_of = due - timedelta(days=1, minutes=5)
+    run = pca_tasks.load_run(server.folder / "minutely" / f"{as_of:%H%M}")
+    assert run.manifest["as_of"] == as_of.isoformat()
+    assert first["name"] == f"minutely as of {as_of:%Y-%m-%d %H:%M}"
 
 
 def test_submissions_at_once_all_succeed(server):

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_info
 from pca_tasks import stages, tasks
 from pca_tasks.config import SelectConfig
 from pca_tasks.flows import fit_pca
-from pca_tasks.sources.blocks import Reader
+from pca_tasks.sources.reader import Reader
 from tests.support import assert_columns_match_up_to_sign, exact_pca, fit, low_rank
 
 pytestmark = pytest.mark.xdist_group("prefect")
