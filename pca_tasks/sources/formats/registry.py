@@ -22,11 +22,11 @@ class Format(NamedTuple):
 FORMATS = (
     Format(
         is_parquet,
-        lambda file: not text.is_text(file.location) and is_parquet(file, named=True),
+        lambda file: not text.is_text(file.name) and is_parquet(file, named=True),
         lambda _: ParquetInspector(),
     ),
     Format(
-        lambda file: text.is_text(file.location),
+        text.is_listed,
         lambda _: True,
         lambda settings: text.TextInspector(
             settings.csv, split_markers(settings.missing_values)[1]
@@ -48,4 +48,4 @@ def inspect_files(files: Sequence[File], settings: ReadConfig) -> list[Table]:
         with storage_errors("read", str(file)):
             return next(inspector(file) for reads, inspector in inspectors if reads(file))
 
-    return for_each(files, inspect)
+    return text.share_headers(for_each(files, inspect))

@@ -1,170 +1,193 @@
 """A chunk to a batch: one native parse where that works, and a tolerant one where it does not."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from pca_tasks.config.sections import CsvConfig
 from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.errors import InputError
 from pca_tasks.sources.arrow import to_matrix
-from pca_tasks.sources.formats.text.detection.profile import decide, form, proven_marks
-from pca_tasks.sources.formats.text.notation import TOTAL_LABEL, Notation, blank_to_null, other_mark
-from pca_tasks.sources.formats.text.parser import Parser, quoted
+from pca_tasks.sources.formats.text.detection.forms import form
+from pca_tasks.sources.formats.text.detection.marks import Habits, proven_marks
+from pca_tasks.sources.formats.text.detection.survey import find_marks
+from pca_tasks.sources.formats.text.detection.words import SUMMARY_LABEL
+from pca_tasks.sources.formats.text.notation import Notation, blank_to_null, other_mark
+from pca_tasks.sources.formats.text.parser import Cells, Parser, quoted
 from pca_tasks.sources.formats.text.source import Chunk
-from pca_tasks.sources.formats.text.survey import find_marks
 from pca_tasks.sources.table import Batch, Kind, Request
 
 _SET_MARKS = "Set input.csv.decimal and input.csv.thousands"
 
 
+class _Parsed(NamedTuple):
+    numbers: Floats  # with the columns at `pending` still to be filled in
+    pending: Sequence[int]
+    columns: Sequence[int]  # those that came as text, the pending ones first
+    cells: Cells
+
+
+class _BadCell(NamedTuple):
+    column: int
+    text: str
+    row: int
+
+
 @dataclass(frozen=True, eq=False)
 class Decoder:
     parser: Parser
-    csv: CsvConfig
+    habits: Habits
     missing: frozenset[str]
     notations: tuple[Notation, ...]
     numeric: tuple[int, ...]  # the columns of kind NUMBER
-    proven: frozenset[str]  # the decimal marks that the sample shows for certain
-    decimal: str  # the mark of the native parse
     dressed: frozenset[int]  # columns that the native parse cannot read as numbers
     has_gaps: bool  # the sample has missing numbers
 
     def decode(self, chunk: Chunk, request: Request) -> Batch:
         chunk = self.parser.prepare(chunk)
-        numbers, text = self._parse(chunk, request.numbers, request.verbatim)
-        rest = {i: column for i, column in enumerate(request.numbers) if column in text}
-        if rest:
-            numbers[:, list(rest)] = self._convert(chunk, {c: text[c] for c in rest.values()})
-        verbatim = [blank_to_null(text[column]) for column in request.verbatim]
+        numbers, pending, columns, cells = self._parse(chunk, request.numbers, request.verbatim)
+        if pending:
+            numbers[:, pending] = self._convert(chunk, cells, columns[: len(pending)])
+        verbatim = [blank_to_null(cells.column(columns.index(c))) for c in request.verbatim]
         return Batch(numbers, verbatim, partial(self.parser.place, chunk))
 
-    def estimate(self, chunk: Chunk, columns: Sequence[int]) -> Floats:
+    def estimate(self, chunk: Chunk, wanted: tuple[int, ...]) -> Floats:
         """These columns, with NaN for any cell that `decode` would refuse or look into."""
-        numbers, text = self._parse(self.parser.prepare(chunk), columns, ())
-        if text:
-            rest = [i for i, column in enumerate(columns) if column in text]
-            numbers[:, rest] = self._read(text, {c: self.notations[c] for c in text})[0]
+        numbers, pending, columns, cells = self._parse(self.parser.prepare(chunk), wanted, ())
+        if pending:
+            numbers[:, pending] = self._read(cells, [self.notations[c] for c in columns])[0]
         return numbers
 
-    def _parse(
-        self, chunk: Chunk, numbers: Sequence[int], verbatim: Sequence[int]
-    ) -> tuple[Floats, dict[int, pa.Array]]:
-        """A matrix for `numbers`, and the columns that came as text, which it still lacks."""
-        as_text = {*verbatim, *self.dressed.intersection(numbers)}
-        native = [column for column in numbers if column not in as_text]
-        types = dict.fromkeys(native, pa.float64()) | dict.fromkeys(as_text, pa.string())
-        types = types or {0: pa.string()}
+    def _parse(self, chunk: Chunk, numbers: tuple[int, ...], verbatim: tuple[int, ...]) -> _Parsed:
+        if self.parser.is_native and (parsed := self._parse_natively(chunk, numbers, verbatim)):
+            return parsed
+        columns = (*numbers, *(column for column in verbatim if column not in numbers))
+        cells = self.parser.text(chunk, columns or (0,))
+        matrix = np.empty((cells.n_rows, len(numbers)), order="F")
+        return _Parsed(matrix, range(len(numbers)), columns, cells)
+
+    def _parse_natively(
+        self, chunk: Chunk, numbers: tuple[int, ...], verbatim: tuple[int, ...]
+    ) -> _Parsed | None:
+        as_text = self.dressed.union(verbatim)
+        native = tuple(column for column in numbers if column not in as_text)
+        pending = [at for at, column in enumerate(numbers) if column in as_text]
+        text = tuple(dict.fromkeys([*(numbers[at] for at in pending), *verbatim]))
         # Looking for markers slows the parser by a tenth, so it is spared where none were seen.
         gaps = self.has_gaps or self.parser.width > len(self.parser.names)
-        for missing in [tuple(self.missing)] if gaps else [(), tuple(self.missing)]:
-            table = self.parser.typed(chunk.data, types, self.decimal, missing)
+        table = None
+        for missing in ([] if gaps else [frozenset[str]()]) + [self.missing] * bool(native or text):
+            table = self.parser.typed(chunk.data, native, text, self.habits.decimal, missing)
             if table is not None:
                 break
-        if table is not None and table.num_rows:
-            batch = pa.concat_batches(table.to_batches())
-            values = to_matrix(batch.select(range(len(native))))
-            if not self._has_blank_rows(chunk, values, could_be=bool(missing) or not native):
-                text = {c: batch.column(i) for i, c in enumerate(types) if c in as_text}
-                if len(native) == len(numbers):
-                    return values, text
-                matrix = np.empty((len(values), len(numbers)), order="F")
-                matrix[:, [column not in as_text for column in numbers]] = values
-                return matrix, text
-        text = self.parser.text(chunk, list(types))
-        return np.empty((len(next(iter(text.values()))), len(numbers)), order="F"), text
+        if table is None or not table.num_rows or not (native or text):
+            return None
+        batches = table.select(range(len(native))).to_batches()
+        values = to_matrix(batches[0] if len(batches) == 1 else pa.concat_batches(batches))
+        if (missing or not native) and self._has_blank_rows(chunk, values):
+            return None
+        columns = [table[len(native) + at] for at in range(len(text))]
+        cells = Cells.of(columns) if columns else Cells(None, len(values))
+        if not pending:
+            return _Parsed(values, pending, text, cells)
+        matrix = np.empty((len(values), len(numbers)), order="F")
+        matrix[:, [column not in as_text for column in numbers]] = values
+        return _Parsed(matrix, pending, text, cells)
 
-    def _has_blank_rows(self, chunk: Chunk, values: Floats, could_be: bool) -> bool:
+    def _has_blank_rows(self, chunk: Chunk, values: Floats) -> bool:
         """The parser takes a row of bare separators for a row of missing values."""
-        if not could_be or not np.isnan(values[np.isnan(values[:, :1]).all(axis=1)]).all(1).any():
+        if not np.isnan(values[np.isnan(values[:, :1]).all(axis=1)]).all(axis=1).any():
             return False
         return len(self.parser.dialect.rows(chunk.data)[0]) != len(values)
 
-    def _read(
-        self, text: Mapping[int, pa.Array], notations: Mapping[int, Notation]
-    ) -> tuple[Floats, Bools]:
+    def _read(self, cells: Cells, notations: Sequence[Notation]) -> tuple[Floats, Bools]:
         """Values and unreadable cells. Columns that are written alike are converted as one."""
-        columns, groups = list(text.values()), defaultdict(list)
-        for position, column in enumerate(text):
-            groups[notations[column]].append(position)
-        shape = (len(columns), len(columns[0]))
+        groups = {notation: at for at, notation in enumerate(dict.fromkeys(notations))}
+        group_of = np.fromiter(map(groups.__getitem__, notations), np.intp, len(notations))
+        shape = (len(notations), cells.n_rows)
         values, bad = np.empty(shape), np.empty(shape, bool)
         for notation, group in groups.items():
-            cells = pa.concat_arrays([columns[position] for position in group])
-            for whole, part in zip(
-                (values, bad), notation.convert(cells, tuple(self.missing)), strict=True
-            ):
-                whole[group] = part.reshape(len(group), shape[1])
+            positions = np.flatnonzero(group_of == group)
+            parts = notation.convert(cells.columns(positions), tuple(self.missing))
+            for whole, part in zip((values, bad), parts, strict=True):
+                whole[positions] = part.reshape(len(positions), cells.n_rows)
         return values.T, bad.T
 
-    def _convert(self, chunk: Chunk, text: Mapping[int, pa.Array]) -> Floats:
-        notations = {column: self.notations[column] for column in text}
-        values, bad = self._read(text, notations)
+    def _convert(self, chunk: Chunk, cells: Cells, columns: Sequence[int]) -> Floats:
+        notations = [self.notations[column] for column in columns]
+        values, bad = self._read(cells, notations)
         if bad.any():
-            column, cell, _ = _first(text, bad)
-            if not notations[column].settled and form(cell).kind is Kind.NUMBER:
-                notations |= self._settle(list(text), chunk, _first(text, bad))
-                values, bad = self._read(text, notations)
+            cell = _first(cells, columns, bad)
+            if not self.notations[cell.column].settled and form(cell.text).kind is Kind.NUMBER:
+                notations = self._settle(columns, chunk, cell)
+                values, bad = self._read(cells, notations)
         if bad.any():
-            column, cell, row = _first(text, bad)
-            raise self._error(chunk, (column, cell, row), _complaint(cell, notations[column]))
+            cell = _first(cells, columns, bad)
+            notation = notations[columns.index(cell.column)]
+            raise self._error(chunk, cell, _complaint(cell.text, notation))
         return values
 
-    def _settle(
-        self, wanted: Sequence[int], chunk: Chunk, cause: tuple[int, str, int]
-    ) -> dict[int, Notation]:
+    def _settle(self, wanted: Sequence[int], chunk: Chunk, cause: _BadCell) -> list[Notation]:
         """Decide the open decimal marks from the whole file, so that every piece agrees."""
-        open_columns = tuple(c for c in {*self.numeric, *wanted} if not self.notations[c].settled)
-        profiles = find_marks(self.parser, tuple(sorted(open_columns)), self.missing)
-        proven = self.proven | proven_marks(profiles.values())
-        settled = {}
-        for column in profiles.keys() & wanted:
-            assumed, profile = self.notations[column], profiles[column]
-            settled[column] = decide(profile, proven, self.decimal, self.csv)._replace(
-                sign=assumed.sign
-            )
-            used = assumed.decimal in profile.doubtful or assumed.decimal in profile.decimals
-            if used and settled[column].decimal != assumed.decimal:
-                # Other pieces have read those cells with the assumed mark already.
-                raise self._error(
-                    chunk,
-                    cause,
-                    f"{quoted(cause[1])} leaves open what {assumed.decimal!r} means in "
-                    f"{self.parser.label(column)}. {_SET_MARKS}.",
+        open_columns = sorted(c for c in {*self.numeric, *wanted} if not self.notations[c].settled)
+        found = find_marks(self.parser, tuple(open_columns), self.missing)
+        proven = proven_marks(found.values(), self.parser.dialect.delimiter)
+        habits = replace(self.habits, proven=self.habits.proven | proven)
+        notations = []
+        for column in wanted:
+            notation = assumed = self.notations[column]
+            if census := found.get(column):
+                marks = habits.notation(census)
+                notation = assumed._replace(
+                    decimal=marks.decimal, thousands=marks.thousands, settled=marks.settled
                 )
-        return settled
+                is_used = any(assumed.decimal in (n.decimal, n.doubtful) for n in census.numbers)
+                if is_used and notation.decimal != assumed.decimal:
+                    # Other pieces have read those cells with the assumed mark already.
+                    raise self._error(
+                        chunk,
+                        cause,
+                        f"{quoted(cause.text)} leaves open what {assumed.decimal!r} means in "
+                        f"{self.parser.label(column)}. {_SET_MARKS}.",
+                    )
+            notations.append(notation)
+        return notations
 
-    def _error(self, chunk: Chunk, where: tuple[int, str, int], complaint: str) -> InputError:
-        column, _, row = where
-        place = self.parser.place(chunk, row)
-        return InputError(f"{place}, {self.parser.label(column)}: {complaint}")
+    def _error(self, chunk: Chunk, cell: _BadCell, complaint: str) -> InputError:
+        label = self.parser.label(cell.column)
+        chunk = Chunk(self.parser.dialect.squeeze(chunk.data, self.parser.width), chunk.offset)
+        return self.parser.strays.refusal(chunk, cell.row, f", {label}: {complaint}")
 
 
-def _first(text: Mapping[int, pa.Array], bad: Bools) -> tuple[int, str, int]:
-    """The column, text and row of the first unreadable cell."""
+def _first(cells: Cells, columns: Sequence[int], bad: Bools) -> _BadCell:
     row = int(bad.any(axis=1).argmax())
-    column = list(text)[bad[row].argmax()]
-    return column, text[column][row].as_py().strip(), row
+    at = int(bad[row].argmax())
+    return _BadCell(columns[at], cells.column(at)[row].as_py().strip(), row)
 
 
 def _complaint(cell: str, notation: Notation) -> str:
     found, shown = form(cell), quoted(cell)
-    if found.kind is Kind.NUMBER and found.sign != notation.sign:
+    is_number = found.kind is Kind.NUMBER
+    if (is_number or (found.sign and notation.sign)) and found.sign != notation.sign:
         usual = f"the sign {notation.sign!r}" if notation.sign else "no sign"
         return (
             f"found {shown} where the other numbers have {usual}. "
             "Write the column in one unit, or list it under input.exclude."
         )
-    if found.doubtful == other_mark(notation.decimal) and not notation.settled:
+    if found.doubtful == other_mark(notation.decimal) and is_number and not notation.settled:
         return (
             f"the {found.doubtful!r} in {shown} could be a decimal mark or a thousands "
             f"separator. {_SET_MARKS} to say which."
         )
-    if found.kind is Kind.NUMBER:
+    if is_number and found.cell and not notation.settled:
+        return (
+            f"{shown} could be a number or a list of answers. Set input.csv.decimal to ',' if it "
+            "is a number, or else list the column under input.exclude."
+        )
+    if is_number and (found.minus != "(" or notation.brackets):
         return (
             f"{shown} is not a number with the decimal mark {notation.decimal!r}. "
             f"{_SET_MARKS}, or correct the cell."
@@ -172,5 +195,5 @@ def _complaint(cell: str, notation: Notation) -> str:
     totals = " If this is a last row of totals, set input.csv.totals_row to true."
     return (
         f"expected a number, found {shown}. Correct the cell, add it to input.missing_values, "
-        f"or list the column under input.exclude.{totals if TOTAL_LABEL.match(cell) else ''}"
+        f"or list the column under input.exclude.{totals if SUMMARY_LABEL.match(cell) else ''}"
     )

@@ -1,7 +1,10 @@
 """Where rows and fields begin and end in UTF-8 bytes, by the same quoting rules as pyarrow.csv."""
 
 import re
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,8 +13,10 @@ from numpy.typing import NDArray
 from pca_tasks.core.arrays import Bools
 
 Positions = NDArray[np.intp]
+Span = tuple[int, int]
 
 LINE_END = re.compile(rb"\r\n?|\n")
+_TABS = re.compile(rb'("[^"]*")|\t+$|(\t)\t+')
 _NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "white space"}
 
 
@@ -19,10 +24,38 @@ def count_lines(data: bytes) -> int:
     return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
 
 
+def line_starts(data: bytes) -> Positions:
+    """Of each line but the first."""
+    text = _view(data)
+    return np.flatnonzero(_any_of(text[:-1], b"\r\n") & ((text[:-1] != 13) | (text[1:] != 10))) + 1
+
+
+def lines_with(data: bytes, prefix: bytes) -> Iterator[Span]:
+    """The lines that start with a prefix, perhaps after the BOM of an appended file."""
+    found = data.find(prefix)
+    while found >= 0:
+        start = found - len(BOM_UTF8) * data.endswith(BOM_UTF8, 0, found)
+        end = LINE_END.search(data, found + len(prefix))
+        stop = end.start() if end else len(data)
+        if not start or data[start - 1] in b"\r\n":
+            yield start, stop
+        found = data.find(prefix, stop)
+
+
+def erase(data: bytes, spans: Iterable[Span], fill: bytes = b"") -> bytes:
+    """Without these lines, but with their line ends. A space as `fill` keeps the offsets too."""
+    parts, position = [], 0
+    for start, stop in spans:
+        parts += [data[position:start], fill * (stop - start)]
+        position = stop
+    return b"".join([*parts, data[position:]]) if parts else data
+
+
 @dataclass(frozen=True)
 class Dialect:
     delimiter: str  # a space stands for runs of spaces and tabs
     padded: bool = False  # spaces may come between a delimiter and an opening quote
+    comment: bytes = b""  # lines that start with this are no rows
 
     def __str__(self) -> str:
         return _NAMES.get(self.delimiter, f"separated by {self.delimiter!r}")
@@ -52,6 +85,36 @@ class Dialect:
         # One space stays on a blank line, or the line ends around it could join into one.
         spaces[first[(text[first - 1] == ord("\r")) & (text[after] == ord("\n"))]] = False
         return text[~spaces][1:-1].tobytes()
+
+    def squeeze(self, data: bytes, width: int) -> bytes:
+        """Single tabs for doubled ones, in long rows that have a value for each column."""
+        if self.delimiter != "\t" or b"\t\t" not in data:
+            return data
+        starts, stops = self.rows(data)
+        long = self.widths(data, starts, stops) > width
+        parts, position = [], 0
+        for start, stop in zip(starts[long], stops[long], strict=True):
+            row = _TABS.sub(rb"\1\2", data[start:stop])
+            if len(fields := self.fields(row)) == width and all(fields):
+                parts += [data[position:start], row]
+                position = stop
+        return b"".join([*parts, data[position:]]) if parts else data
+
+    def without_comments(self, data: bytes, fill: bytes = b"") -> bytes:
+        if not self.comment:
+            return data
+        return erase(data, self.outside_quotes(data, lines_with(data, self.comment)), fill)
+
+    def outside_quotes(self, data: bytes, lines: Iterable[Span]) -> Iterator[Span]:
+        """Those of the lines that are no part of a quoted field. Their own quotes do not count."""
+        origin = 0
+        for start, stop in lines:
+            quotes = self.quotes(data[origin:start])
+            if len(quotes) % 2:
+                origin += int(quotes[-1])
+            else:
+                origin = stop
+                yield start, stop
 
     def quotes(self, data: bytes) -> Positions:
         """Where quoted fields open and close, in turn. An odd count means that one stays open."""
@@ -87,14 +150,14 @@ class Dialect:
 
     def first_unquoted(self, data: bytes) -> int:
         """In bytes that may start inside quotes: an opening quote, or else the first line end."""
-        breaks = re.escape(self._breaks)
+        data, breaks = self.without_comments(data, b" "), re.escape(self._breaks)
         opening = b'"' in data and re.search(b'(?<=[%b])"[^%b "]' % (breaks, breaks), data)
         found = opening or LINE_END.search(data)
         return found.start() if found else 0
 
     def row_ends(self, data: bytes) -> Positions:
         """The position after each line end character outside quotes."""
-        return self._unquoted(data, b"\r\n") + 1
+        return self._unquoted(self.without_comments(data, b" "), b"\r\n") + 1
 
     def last_row_end(self, data: bytes) -> int:
         """The length of the complete rows."""
@@ -114,6 +177,12 @@ class Dialect:
         delimiters = self._unquoted(data, self.delimiter.encode())
         return np.searchsorted(delimiters, stops) - np.searchsorted(delimiters, starts) + 1
 
+    def as_one_column(self, rows: bytes) -> bytes:
+        """Tidy rows that end in LF, with each field on a line of its own."""
+        text = _view(rows).copy()
+        text[self._unquoted(rows, self.delimiter.encode())] = ord("\n")
+        return text.tobytes()
+
     def count_delimiters(self, data: bytes) -> int:
         """Quoted ones too, which needs little memory."""
         if not self.aligned:
@@ -121,14 +190,14 @@ class Dialect:
         spaces = _any_of(_view(data), b" \t")
         return int(np.count_nonzero(spaces[1:] < spaces[:-1]))
 
-    def fields(self, row: bytes) -> list[str]:
-        """The trimmed and unquoted fields of one tidy row."""
+    def fields(self, row: bytes, most: int | None = None) -> list[str]:
+        """The trimmed and unquoted fields of one tidy row, or the first of them."""
         text = row.decode(errors="replace")
         if '"' not in text:
-            return list(map(str.strip, text.split(self.delimiter)))
+            return list(map(str.strip, text.split(self.delimiter, most or -1)[:most]))
         mark = re.escape(self.delimiter)
-        found = re.findall(f'(?:"((?:[^"]++|"")*+)")?([^{mark}]*){mark}', text + self.delimiter)
-        return [(quoted.replace('""', '"') + rest).strip() for quoted, rest in found]
+        found = re.finditer(f'(?:"((?:[^"]++|"")*+)")?([^{mark}]*){mark}', text + self.delimiter)
+        return [((m[1] or "").replace('""', '"') + m[2]).strip() for m in islice(found, most)]
 
     @property
     def _breaks(self) -> bytes:

@@ -1,187 +1,187 @@
-"""From a file to a table: its layout, its columns and its pieces."""
+"""From a file to a table: find the body, explain the lines around it, and cut it into pieces."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import pyarrow as pa
 
 from pca_tasks.config.sections import CsvConfig
-from pca_tasks.errors import listing
+from pca_tasks.errors import counted, listing
 from pca_tasks.sources.file import File
-from pca_tasks.sources.formats.text import totals
 from pca_tasks.sources.formats.text.decoder import Decoder
-from pca_tasks.sources.formats.text.detection.header import Heading, HeadingSearch
-from pca_tasks.sources.formats.text.detection.profile import (
-    Census,
-    code_columns,
-    decide,
-    form,
-    is_plain,
-    profiles_of,
-    proven_marks,
-    usual_mark,
+from pca_tasks.sources.formats.text.detection import totals
+from pca_tasks.sources.formats.text.detection.above import Heading, HeadingSearch
+from pca_tasks.sources.formats.text.detection.body import Body, typical_rows
+from pca_tasks.sources.formats.text.detection.census import Census, take_census
+from pca_tasks.sources.formats.text.detection.excerpt import (
+    read_opening,
 )
-from pca_tasks.sources.formats.text.detection.sample import Excerpt, read_sample, too_wide
+from pca_tasks.sources.formats.text.detection.extent import Ends, find_extent
+from pca_tasks.sources.formats.text.detection.forms import form
+from pca_tasks.sources.formats.text.detection.marks import Habits
+from pca_tasks.sources.formats.text.detection.subtotals import find_subtotals
+from pca_tasks.sources.formats.text.detection.survey import find_values
+from pca_tasks.sources.formats.text.dialect import Span
 from pca_tasks.sources.formats.text.notation import MISSING, other_mark
 from pca_tasks.sources.formats.text.parser import Parser
-from pca_tasks.sources.formats.text.pieces import Range, Stream
+from pca_tasks.sources.formats.text.pieces import Range, Stream, decoder_memory
 from pca_tasks.sources.formats.text.source import TextFile
-from pca_tasks.sources.formats.text.survey import find_values
-from pca_tasks.sources.table import MAX_COLUMNS, Column, Kind, Piece, Table
+from pca_tasks.sources.table import Column, Kind, Piece, Table
 
-_PROFILED_CELLS = 2**19  # in 16 to 64 rows
 _USUAL_COMPRESSION = 3
+_FLAGGED_TABLE = re.compile(r"\\time", re.IGNORECASE)  # Eurostat's name for its first column
 
 
-def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...]) -> Table:
-    """Work out how a text table is written. `markers` are missing values beyond the usual."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TextTable(Table):
+    decoder: Decoder
+
+    @property
+    def has_header(self) -> bool:
+        return self.decoder.parser.strays.n_subheadings is not None
+
+
+def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...], search: bool = True) -> Table:
+    """Work out how a text table is written. `markers` are missing values beyond the usual.
+
+    `search` looks for subtotals in the whole file, and not only at its ends.
+    """
     source = TextFile(file, csv.encoding)
     missing = frozenset((*MISSING, *map(str.strip, markers)))
-    head, width, whole = read_sample(source, csv)
-    if not len(head):
+    opening = read_opening(source, csv)
+    if not len(opening.rows):
         return Table((), (), 0, "text: empty")
-    if width > MAX_COLUMNS:
-        raise too_wide(source)
-    header = HeadingSearch(source, head, width, csv, missing).header()
-    profiled = min(max(_PROFILED_CELLS // width, 16), 64)
-    rows = [head.fields(row) for row in head.spread(profiled, header.first_row)]
-    names = _names(header, rows, width)
-    start = head.offset(header.first_row)
-    parser = Parser(source, head.dialect, names, max(width, len(names)), start)
-    parser.prepare(head.part(0, header.first_row))  # an open quote here would swallow rows
-    tail = head if whole else _tail(parser, head, csv)
-    if tail is not None and not whole:
-        rows += [tail.fields(row) for row in tail.spread(profiled // 4)]
+    typical = typical_rows(opening, missing)
+    body = Body.of(opening.rows, typical, opening.width, missing)
+    heading = HeadingSearch(source, opening, body, typical, csv).heading()
+    parser, ends, notes = find_extent(source, opening, body, heading, csv)
 
-    profiles = profiles_of(rows, parser.width, missing)[: len(names)]
-    if not whole or len(rows) < len(head) - header.first_row:
-        find_values(parser, profiles, missing)
-    decoder = _decoder(parser, profiles, len(rows), csv, missing)
-    notes = header.notes + _number_notes(decoder, profiles)
-    n_rows = len(head) - header.first_row
-    if n_rows and csv.totals_row is not False:
-        totals.check_first_row(decoder, head, header.first_row)
-        if tail and (row := totals.find_totals(decoder, head, header.first_row, tail)) is not None:
-            decoder = replace(decoder, parser=replace(parser, stop=tail.offset(row)))
-            n_rows -= len(tail) - row
-            which = "last row, which holds" if row == len(tail) - 1 else "last rows, starting with"
-            notes.append(
-                f"Set aside the {which} totals. If that is data, set input.csv.totals_row to false."
-            )
+    sample = ends.sample(parser.width)
+    found = take_census((rows.fields(row) for rows, row in sample), parser.width, missing)
+    del found[len(parser.names) :]
+    has_blank_labels = any(found[at].count < len(sample) for at in body.labels if at < len(found))
+    if not ends.is_whole or len(sample) < len(ends.head):
+        find_values(parser, found, missing)
+    decoder = _decoder(parser, found, len(sample), csv, missing)
+    notes += _number_notes(decoder, found)
+    if len(ends.head) and csv.totals_row is not False:
+        subtotals = find_subtotals(decoder, ends, has_blank_labels, search)
+        decoder, ends = _without_totals(decoder, ends, subtotals, notes)
 
-    size = file.size * (_USUAL_COMPRESSION if source.compression else 1)
-    if not whole:
-        n_rows = max(n_rows, n_rows * (size - start) // max(head.offset(len(head)) - start, 1))
-    codes = code_columns(profiles)
-    columns = tuple(
-        Column(
-            name,
-            profile.kind,
-            pa.string(),
-            is_index=header.row_names and not position,
-            has_words=profile.kind is Kind.NUMBER and len(profile.kinds) > 1,
-            is_code=position in codes,
-            unit=decoder.notations[position].sign if profile.kind is Kind.NUMBER else "",
-        )
-        for position, (name, profile) in enumerate(zip(names, profiles, strict=True))
-    )
-    check_totals = tail is None and csv.totals_row is None
-    return Table(
-        columns,
-        _pieces(decoder, size, check_totals) if n_rows or not whole else (),
+    parser, head = decoder.parser, ends.head
+    size = parser.stop or file.size * (_USUAL_COMPRESSION if source.compression else 1)
+    n_rows = len(head)
+    if not ends.is_whole:
+        n_rows = max(n_rows, n_rows * (size - parser.start) // max(len(head.chunk.data), 1))
+    return TextTable(
+        _columns(decoder, found, heading),
+        _pieces(decoder, size, ends.tail is None) if n_rows or not ends.is_whole else (),
         n_rows,
-        _describe(decoder, header),
+        _describe(decoder, heading),
         tuple(notes),
         slow=True,
-        decoder_memory=min(size, parser.piece_bytes) * (11 if source.splittable else 30),
-        head=decoder.parser.first_values,
+        decoder_memory=decoder_memory(parser, size, len(head.tidy) // max(len(head), 1)),
+        head=parser.first_values,
+        decoder=decoder,
     )
-
-
-def _names(header: Heading, rows: list[list[str]], width: int) -> tuple[str, ...]:
-    """One for each column, leaving out the empty ones that trailing separators make."""
-    names = header.names or []
-    count = max(width, len(names))
-    while count > 1 and not any(names[count - 1 : count]):
-        if any(row[count - 1] for row in rows if len(row) == width >= count):
-            break
-        count -= 1
-    if header.names is None:
-        # Without names, more than one empty column at the end may just be filled later.
-        return tuple(f"column_{i + 1}" for i in range(max(count, width - 1)))
-    return tuple(names[:count])
-
-
-def _tail(parser: Parser, head: Excerpt, csv: CsvConfig) -> Excerpt | None:
-    """The last rows, where they can be reached or are needed."""
-    source, dialect = parser.source, parser.dialect
-    if source.splittable:
-        size, length = source.file.size, len(head.chunk.data) // 4 + 1
-        while True:
-            low = max(parser.start, size - length)
-            tail = Excerpt.of(source.between(dialect, low, size, parser.start, size), dialect)
-            if len(tail) or low == parser.start or length > parser.piece_bytes:
-                return tail if len(tail) else None
-            length *= 8
-    last = None
-    for chunk in parser.chunks() if csv.totals_row else ():
-        last = rows if len(rows := Excerpt.of(chunk, dialect)) else last
-    return last
 
 
 def _decoder(
-    parser: Parser, profiles: list[Census], n_rows: int, csv: CsvConfig, missing: frozenset[str]
+    parser: Parser, found: list[Census], n_rows: int, csv: CsvConfig, missing: frozenset[str]
 ) -> Decoder:
-    proven = proven_marks(profiles)
-    decimal = usual_mark(profiles, parser.dialect.delimiter, csv)
-    notations = tuple(decide(profile, proven, decimal, csv) for profile in profiles)
-    numeric = tuple(i for i, profile in enumerate(profiles) if profile.kind is Kind.NUMBER)
+    distinct = dict.fromkeys(found)
+    has_flags = bool(_FLAGGED_TABLE.search(parser.names[0]))
+    habits = Habits.of(distinct, parser.dialect.delimiter, csv, has_flags)
+    notations = {census: habits.notation(census) for census in distinct}
     # The native parse would take a marker such as "-99,9" for a number.
     lookalike = any(form(marker).kind is Kind.NUMBER for marker in missing.difference(MISSING))
-    dressed = frozenset(
-        column
-        for column, (profile, notation) in enumerate(zip(profiles, notations, strict=True))
-        if lookalike or notation.decimal != decimal or not is_plain(profile, notation)
+    dressed = {c for c in distinct if lookalike or not habits.is_plain(c, notations[c])}
+    return Decoder(
+        parser,
+        habits,
+        missing,
+        tuple(map(notations.__getitem__, found)),
+        tuple(at for at, census in enumerate(found) if census.kind is Kind.NUMBER),
+        frozenset(at for at, census in enumerate(found) if census in dressed),
+        any(census.kind is Kind.NUMBER and census.count < n_rows for census in distinct),
     )
-    has_gaps = any(profiles[column].count < n_rows for column in numeric)
-    return Decoder(parser, csv, missing, notations, numeric, proven, decimal, dressed, has_gaps)
 
 
-def _number_notes(decoder: Decoder, profiles: list[Census]) -> list[str]:
-    signed, inferred = [], []
+def _number_notes(decoder: Decoder, found: list[Census]) -> list[str]:
+    signed, flagged, inferred = [], [], []
+    csv, decimal = decoder.habits.csv, decoder.habits.decimal
     for column in sorted(decoder.dressed.intersection(decoder.numeric)):
-        notation, profile = decoder.notations[column], profiles[column]
+        notation, census, name = (
+            decoder.notations[column],
+            found[column],
+            decoder.parser.names[column],
+        )
         if notation.sign:
-            signed.append(decoder.parser.names[column])
-        guessed = notation.settled and not profile.decimal and not decoder.csv.decimal
-        if guessed and not decoder.csv.thousands and profile.doubtful - {notation.decimal}:
-            inferred.append(decoder.parser.names[column])
+            signed.append(name)
+        if notation.flags and any(number.flagged for number in census.numbers):
+            flagged.append(name)
+        guessed = notation.settled and not census.decimal and not csv.decimal
+        if guessed and not csv.thousands and census.doubtful - {notation.decimal}:
+            inferred.append(name)
     notes = []
     if signed:
-        notes.append(f"Read {listing(signed)} without the currency or percent sign (5% is 5).")
+        notes.append(
+            f"Read {listing(signed)} without the currency or percent sign or unit (5% is 5)."
+        )
+    if flagged:
+        notes.append(f"Read {listing(flagged)} without the status flags (5.1 p is 5.1).")
     if inferred:
         notes.append(
-            f"Took {other_mark(decoder.decimal)!r} in {listing(inferred)} for a thousands "
-            f"separator, because other columns have the decimal mark {decoder.decimal!r}."
+            f"Took {other_mark(decimal)!r} in {listing(inferred)} for a thousands "
+            f"separator, because other columns have the decimal mark {decimal!r}."
         )
     return notes
 
 
-def _pieces(decoder: Decoder, size: int, check_totals: bool) -> tuple[Piece, ...]:
+def _without_totals(
+    decoder: Decoder, ends: Ends, subtotals: tuple[Span, ...], notes: list[str]
+) -> tuple[Decoder, Ends]:
+    if subtotals:
+        notes.append(f"Set aside {counted(len(subtotals), 'row')} of subtotals or totals.")
+        decoder = replace(decoder, parser=replace(decoder.parser, subtotals=subtotals))
+        ends = ends.within(decoder.parser)
+    totals.check_first_row(decoder, ends.head)
+    if not ends.tail or (row := totals.find_totals(decoder, ends.head, ends.tail)) is None:
+        return decoder, ends
+    which = "last row, which holds" if row == len(ends.tail) - 1 else "last rows, starting with"
+    notes.append(
+        f"Set aside the {which} totals. If that is data, set input.csv.totals_row to false."
+    )
+    decoder = replace(decoder, parser=replace(decoder.parser, stop=ends.tail.offset(row)))
+    return decoder, ends.within(decoder.parser)
+
+
+def _columns(decoder: Decoder, found: list[Census], heading: Heading) -> tuple[Column, ...]:
+    numeric = [census for census in dict.fromkeys(found) if census.kind is Kind.NUMBER]
+    # Where all numbers are padded with zeros, they are measurements of fixed width.
+    has_codes = len(decoder.numeric) == 1 or not all(census.is_padded for census in numeric)
+    facts = {c: (c.has_words, has_codes and c.is_padded, c.sign) for c in numeric}
+    text, usual = pa.string(), (False, False, "")
+    return tuple(
+        Column(name, census.kind, text, None, at < heading.n_index, *facts.get(census, usual))
+        for at, (name, census) in enumerate(zip(decoder.parser.names, found, strict=True))
+    )
+
+
+def _pieces(decoder: Decoder, size: int, lacks_tail: bool) -> tuple[Piece, ...]:
     parser = decoder.parser
     if not parser.source.splittable:
-        return (Stream(decoder, size, check_totals),)
-    stop = size if parser.stop is None else parser.stop
-    cuts = [*range(parser.start, stop, parser.piece_bytes), stop]
+        return (Stream(decoder, size, lacks_tail and decoder.habits.csv.totals_row is None),)
+    cuts = [*range(parser.start, size, parser.piece_bytes), size]
     return tuple(Range(decoder, low, high) for low, high in pairwise(cuts))
 
 
-def _describe(decoder: Decoder, header: Heading) -> str:
-    source = decoder.parser.source
+def _describe(decoder: Decoder, heading: Heading) -> str:
     parts = [
         str(decoder.parser.dialect),
-        "decimal comma" if decoder.decimal == "," else "decimal point",
-        "no header" if header.names is None else "header",
-        source.compression,
+        "decimal comma" if decoder.habits.decimal == "," else "decimal point",
+        "no header" if heading.names is None else "header",
+        decoder.parser.source.compression,
     ]
     return "text: " + ", ".join(filter(None, parts))

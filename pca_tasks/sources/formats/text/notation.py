@@ -1,7 +1,7 @@
 """How numbers are written, and how such text becomes floats."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +14,16 @@ from pca_tasks.sources.arrow import from_strings, to_column, to_mask
 MISSING = (
     *("", "?", ".", "***", "NA", "na", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "-nan"),
     *("null", "NULL", "Null", "None", "\\N", "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!"),
-    *("#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+    *("#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!", "..", "...", ":", "---"),
 )
-TOTAL_LABEL = re.compile(
-    r"(?:(?:grand |overall )?totals?|sum|summe|gesamt|totale|totaal|mean|average)\W*$",
-    re.IGNORECASE,
-)
-SIGNS = "%$€£¥₹"
+CURRENCIES = "$€£¥₹₩₽₺₪"
 MINUS = "\N{MINUS SIGN}"
+FOOTNOTE = r"(?:\*{1,3}|#|†)"
+STATUS_FLAGS = " [bcdefnprsuz]{1,3}"  # as statistics offices mark a value as provisional, say
+FLAGGED_GAP = ": [a-zA-Z@]{1,4}"
+BRACKETED = r"^\(([0-9.,][^()]*)\)$"
+MINUS_BEHIND = "^([0-9].*[.,][0-9]+)-$"
+_DASH = "[-\N{EN DASH}\N{EM DASH}]"
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"
 
@@ -31,9 +33,12 @@ class Notation(NamedTuple):
 
     decimal: str = "."
     thousands: str = ""  # each character that may separate groups of digits
-    sign: str = ""  # a currency or percent sign
+    sign: str = ""  # a currency sign, a percent sign or another unit
     settled: bool = True  # false while the sample leaves the decimal mark open
     boolean: bool = False  # true and false stand for 1 and 0
+    brackets: bool = False  # (2.5) and 2.5- are negative
+    accounts: bool = False  # so is (1), which elsewhere refers to a footnote
+    flags: bool = False  # numbers may have status flags
 
     @classmethod
     def grouped(cls, decimal: str, thousands: str | None = None, sign: str = "") -> "Notation":
@@ -43,7 +48,7 @@ class Notation(NamedTuple):
 
     @property
     def pattern(self) -> str:
-        """Matches a number once its currency or percent sign is gone."""
+        """Matches a number once its sign, brackets and flags are gone."""
         whole = "[0-9]+"
         for mark in self.thousands:
             whole += f"|[1-9][0-9]{{0,2}}(?:[{mark}][0-9]{{3}})+"
@@ -54,27 +59,50 @@ class Notation(NamedTuple):
 
     def convert(self, cells: pa.Array, missing: Sequence[str]) -> tuple[Floats, Bools]:
         """The values, with NaN where missing or unreadable, and which are unreadable."""
-        cells = blank_to_null(cells, missing)
-        bad = np.zeros(len(cells), bool)
+        written, cells = cells, blank_to_null(cells, missing)
         for word, digit in (("true", "1"), ("false", "0")) if self.boolean else ():
             cells = pc.replace_substring_regex(cells, f"(?i)^{word}$", digit)
+        bad = np.zeros(len(cells), bool)
         if self.decimal == "." and not self.sign:
             try:
                 return _floats(cells), bad
             except pa.ArrowInvalid:
                 pass
-        if self.sign == "%":
+        if self.sign and self.sign not in CURRENCIES:
             # Among percentages, a bare 0.5 might be 0.5% or 50%.
-            bad = to_mask(pc.invert(pc.match_substring_regex(cells, "%|^0$")))
-        if self.sign:
-            cells = pc.replace_substring_regex(cells, sign_pattern(self.sign), r"\1")
+            bad = to_mask(pc.invert(pc.match_substring_regex(cells, f"{re.escape(self.sign)}|^0$")))
+        if self.accounts:
+            # A spreadsheet pads the dash that it shows for zero.
+            is_zero = pc.and_(pc.match_substring_regex(written, "^ +- +$"), cells.is_valid())
+            cells = pc.if_else(is_zero, from_strings(["0"])[0], cells)
+        cells = self._undressed(cells)
         readable = pc.match_substring_regex(cells, self.pattern)
         cells = pc.if_else(readable, cells, pa.nulls(len(cells), pa.string()))
-        present = cells.buffers()[2].to_pybytes() if cells.null_count < len(cells) else b""
+        present = _characters(cells)
         for old, new in (*((mark, "") for mark in self.thousands), (",", "."), (MINUS, "-")):
             if old.encode() in present:
                 cells = pc.replace_substring(cells, old, new)
         return _floats(cells), bad | to_mask(pc.invert(readable))
+
+    def _undressed(self, cells: pa.Array) -> pa.Array:
+        present = _characters(cells)
+        for clues, pattern, replacement in self._dressings():
+            if any(clue.encode() in present for clue in clues):
+                cells = pc.replace_substring_regex(cells, pattern, replacement)
+        return cells
+
+    def _dressings(self) -> Iterator[tuple[str, str, str]]:
+        """Characters that show the need for a replacement, its pattern and its result."""
+        yield "*#†", rf"([0-9]){FOOTNOTE}$", r"\1"
+        if self.flags:
+            yield ":", f"^{FLAGGED_GAP}$", "nan"
+            yield " ", f"([0-9]){STATUS_FLAGS}$", r"\1"
+        if self.sign:
+            yield self.sign, zero_pattern(self.sign), "0"
+            yield self.sign, sign_pattern(self.sign), r"\1\2"
+        if self.brackets:
+            yield "(", BRACKETED if self.accounts else BRACKETED.replace("*", "+"), r"-\1"
+            yield "-", MINUS_BEHIND, r"-\1"
 
 
 def other_mark(mark: str) -> str:
@@ -82,8 +110,15 @@ def other_mark(mark: str) -> str:
 
 
 def sign_pattern(sign: str) -> str:
-    """Matches the sign before or after a number; group 1 is a plus or minus in front of it."""
-    return f"^([-+{MINUS}]?){re.escape(sign)}[{_SPACES}]*|[{_SPACES}]*{re.escape(sign)}$"
+    """Matches the sign before or after a number. Its two groups are to be kept."""
+    sign, space = re.escape(sign), f"[{_SPACES}]*"
+    return rf"^([-+({MINUS}]?){sign}{space}|{space}{sign}(\)?)$"
+
+
+def zero_pattern(sign: str) -> str:
+    """Matches the dash that accounts have for zero, as in `$-`."""
+    sign, space = re.escape(sign), f"[{_SPACES}]*"
+    return f"^(?:{sign}{space}{_DASH}|{_DASH}{space}{sign})$"
 
 
 def blank_to_null(cells: pa.Array, missing: Sequence[str] = ("",)) -> pa.Array:
@@ -91,6 +126,10 @@ def blank_to_null(cells: pa.Array, missing: Sequence[str] = ("",)) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
     absent = pc.is_in(cells, value_set=from_strings(missing))
     return pc.if_else(absent, pa.nulls(len(cells), pa.string()), cells)
+
+
+def _characters(cells: pa.Array) -> bytes:
+    return cells.buffers()[2].to_pybytes() if cells.null_count < len(cells) else b""
 
 
 def _floats(cells: pa.Array) -> Floats:

@@ -1,94 +1,152 @@
 """Whole rows to Arrow columns, with the errors of a malformed row."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from pca_tasks.errors import InputError
-from pca_tasks.sources.arrow import to_mask
+from pca_tasks.sources.arrow import from_numpy, to_mask
 from pca_tasks.sources.formats.text import source as sources
-from pca_tasks.sources.formats.text.dialect import Dialect
+from pca_tasks.sources.formats.text.detection.below import without_notes
+from pca_tasks.sources.formats.text.dialect import Dialect, Positions, Span, erase
 from pca_tasks.sources.formats.text.notation import blank_to_null
 from pca_tasks.sources.formats.text.source import Chunk, TextFile
+from pca_tasks.sources.formats.text.strays import Strays
 
+# Arrow takes kilobytes to set each column up, so wider tables are parsed as one long column.
+WIDEST_NATIVE = 5000
 _HEAD_BYTES = 256 * 2**10
 _HEAD_ROWS = 1000
 
 
-@dataclass(frozen=True)
+class Cells(NamedTuple):
+    """Some columns as text, one after another in a single array."""
+
+    text: pa.Array
+    n_rows: int
+
+    def column(self, at: int) -> pa.Array:
+        return self.text.slice(at * self.n_rows, self.n_rows)
+
+    def columns(self, positions: Positions) -> pa.Array:
+        if positions[-1] - positions[0] + 1 == len(positions):
+            return self.text.slice(positions[0] * self.n_rows, len(positions) * self.n_rows)
+        rows = positions[:, None] * self.n_rows + np.arange(self.n_rows)
+        return self.text.take(from_numpy(rows.ravel()))
+
+    @classmethod
+    def of(cls, columns: Sequence[pa.ChunkedArray]) -> "Cells":
+        chunks = [chunk for column in columns for chunk in column.chunks]
+        return cls(pa.concat_arrays(chunks or [pa.nulls(0, pa.string())]), len(columns[0]))
+
+
+@dataclass(frozen=True, eq=False)
 class Parser:
     """The rows of data in one file."""
 
-    source: TextFile
-    dialect: Dialect
+    strays: Strays
     names: tuple[str, ...]
     width: int  # fields in a row; those after the last name come from trailing separators
-    start: int
-    stop: int | None = None  # None: the end of the file
+    stop: int | None = None  # None: a stream, whose end is not known until it is read
+    subtotals: tuple[Span, ...] = ()
+
+    @property
+    def source(self) -> TextFile:
+        return self.strays.source
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.strays.dialect
+
+    @property
+    def start(self) -> int:
+        return self.strays.start
+
+    @property
+    def is_native(self) -> bool:
+        return self.width <= WIDEST_NATIVE
 
     @property
     def piece_bytes(self) -> int:
-        # The parser sets each column up anew for each piece, so wide tables get larger ones.
-        return sources.PIECE_BYTES * min(max(self.width // 2000, 1), 8)
+        return max(sources.PIECE_BYTES, 8 * self.width)
 
-    def chunks(self) -> Iterator[Chunk]:
-        return self.source.chunks(self.dialect, self.start, self.stop, self.piece_bytes)
+    def chunks(self, size: int | None = None) -> Iterator[Chunk]:
+        size = size or self.piece_bytes
+        chunks = self.source.chunks(self.dialect, self.start, self.stop, size)
+        if self.stop is None and self.strays.takes_notes:
+            return without_notes(self.strays.body, self.dialect, chunks, size // 8)
+        return chunks
+
+    def without_strays(self, chunk: Chunk, fill: bytes = b"") -> Chunk:
+        """Without the subtotals, comments and repeated headers. Lines keep their numbers."""
+        data, offset = chunk
+        low, high = (bisect_left(self.subtotals, (at,)) for at in (offset, offset + len(data)))
+        data = erase(data, ((a - offset, b - offset) for a, b in self.subtotals[low:high]), fill)
+        data = self.dialect.without_comments(data, fill)
+        return self.strays.without_repeats(Chunk(data, offset), fill)
 
     def prepare(self, chunk: Chunk) -> Chunk:
         """Check what the parser would let through, and remove what it would trip over."""
         self.source.check_encoding(chunk)
-        data = self.dialect.tidy(chunk.data)
-        if (quote := self.dialect.runaway_quote(data)) is not None:
+        chunk = Chunk(self.dialect.tidy(self.without_strays(chunk).data), chunk.offset)
+        self.check_quotes(chunk)
+        return chunk
+
+    def check_quotes(self, chunk: Chunk) -> None:
+        if b'"' in chunk.data and (quote := self.dialect.runaway_quote(chunk.data)) is not None:
             raise InputError(
-                f"{self.source.place(chunk.offset, data[:quote])}: a quote opens here and is not "
-                f"closed (a quoted field with line breaks may take "
+                f"{self.source.place(chunk.offset, chunk.data[:quote])}: a quote opens here and "
+                f"is not closed (a quoted field with line breaks may take "
                 f"{sources.LOOKBACK_BYTES // 2**10} KiB). Close or remove it, and check that the "
                 "file is complete."
             )
-        return Chunk(data, chunk.offset)
 
     def typed(
-        self, data: bytes, types: Mapping[int, pa.DataType], decimal: str, missing: Sequence[str]
+        self,
+        data: bytes,
+        numbers: tuple[int, ...],
+        text: tuple[int, ...],
+        decimal: str = ".",
+        missing: frozenset[str] = frozenset(),
     ) -> pa.Table | None:
         """These columns and then the spare ones, or None if anything is out of the ordinary."""
-        spare = dict.fromkeys(range(len(self.names), self.width), pa.null())
+        if not self.is_native:
+            return None
+        spare = tuple(range(len(self.names), self.width))
         # Small blocks stay in the processor's cache.
-        block = max(2**18, self.width * 2**11)
+        layout = _read_options(self.width, max(2**18, self.width * 2**11))
         try:
-            return self._read(data, {**types, **spare}, block, decimal, missing)
+            return self._read(data, layout, _conversion(numbers, text, spare, decimal, missing))
         except pa.ArrowInvalid:
             return None
 
-    def text(self, chunk: Chunk, columns: Sequence[int]) -> dict[int, pa.Array]:
+    def text(self, chunk: Chunk, columns: Sequence[int]) -> Cells:
         """These columns of a prepared chunk as text, without blank rows."""
-        data = chunk.data
+        data = self.dialect.squeeze(chunk.data, self.width)
+        chunk = Chunk(data, chunk.offset)
         starts, stops = self.dialect.rows(data)
-        widths = self.dialect.widths(data, starts, stops)
-        for row in np.flatnonzero(widths != self.width)[:1]:
-            raise self._misshapen(chunk, row)
+        for row in np.flatnonzero(self.dialect.widths(data, starts, stops) != self.width)[:1]:
+            raise self._misshapen(chunk, int(row))
         if not len(starts):
-            return dict.fromkeys(columns, pa.nulls(0, pa.string()))
-        # A gap of two bytes holds nothing but line ends.
-        gaps = np.flatnonzero(starts[1:] - stops[:-1] > 2)
-        runs = zip(starts[np.append(0, gaps + 1)], stops[np.append(gaps, -1)], strict=True)
-        data = b"\n".join([*(data[start:stop] for start, stop in runs), b""])
-        spare = range(len(self.names), self.width)
-        types = dict.fromkeys([*columns, *spare], pa.string())
-        table = self._read(data, types, len(data) + 1)
-        cells = dict(zip(types, (column.combine_chunks() for column in table.columns), strict=True))
-        for column in spare:
-            for row in np.flatnonzero(to_mask(blank_to_null(cells.pop(column)).is_valid()))[:1]:
-                raise self._misshapen(chunk, row)
+            return Cells(pa.nulls(0, pa.string()), 0)
+        wanted = (*columns, *range(len(self.names), self.width))
+        parse = self._by_columns if self.is_native else self._as_one_column
+        cells = parse(data, starts, stops, wanted)
+        spare = blank_to_null(cells.text[len(columns) * cells.n_rows :])
+        if spare.null_count < len(spare):
+            is_filled = to_mask(spare.is_valid()).reshape(-1, cells.n_rows).any(axis=0)
+            raise self._misshapen(chunk, int(is_filled.argmax()))
         return cells
 
     def first_values(self, column: int) -> pa.Array:
-        chunks = self.source.chunks(self.dialect, self.start, self.stop, _HEAD_BYTES)
-        chunk = self.prepare(next(chunks, Chunk(b"", self.start)))
-        return blank_to_null(self.text(chunk, [column])[column][:_HEAD_ROWS])
+        chunk = self.prepare(next(self.chunks(_HEAD_BYTES), Chunk(b"", self.start)))
+        return blank_to_null(self.text(chunk, [column]).column(0)[:_HEAD_ROWS])
 
     def place(self, chunk: Chunk, row: int) -> str:
         start = self.dialect.rows(chunk.data)[0][row]
@@ -96,6 +154,25 @@ class Parser:
 
     def label(self, column: int) -> str:
         return f"column {self.names[column]!r}" if self.names[column] else f"column {column + 1}"
+
+    def _by_columns(
+        self, data: bytes, starts: Positions, stops: Positions, wanted: tuple[int, ...]
+    ) -> Cells:
+        # A gap of two bytes holds nothing but line ends.
+        gaps = np.flatnonzero(starts[1:] - stops[:-1] > 2)
+        runs = zip(starts[np.append(0, gaps + 1)], stops[np.append(gaps, -1)], strict=True)
+        data = b"\n".join([*(data[start:stop] for start, stop in runs), b""])
+        layout = _read_options(self.width, len(data) + 1)
+        return Cells.of(self._read(data, layout, _conversion((), wanted)).columns)
+
+    def _as_one_column(
+        self, data: bytes, starts: Positions, stops: Positions, wanted: tuple[int, ...]
+    ) -> Cells:
+        rows = b"\n".join([*(data[a:b] for a, b in zip(starts, stops, strict=True)), b""])
+        layout = _read_options(1, len(rows) + 1)
+        table = self._read(self.dialect.as_one_column(rows), layout, _conversion((), (0,)), True)
+        order = np.array(wanted)[:, None] + self.width * np.arange(len(starts))
+        return Cells(table[0].combine_chunks().take(from_numpy(order.ravel())), len(starts))
 
     def _misshapen(self, chunk: Chunk, row: int) -> InputError:
         starts, stops = self.dialect.rows(chunk.data)
@@ -110,35 +187,26 @@ class Parser:
                 f"too {'many' if found > self.width else 'few'} fields: expected {self.width:,}, "
                 f"found {found:,}, ending with {quoted(fields[last])} in {self.label(last)}"
             )
-        return InputError(
-            f"{self.place(chunk, row)}: {problem}. Correct or remove the line, and check that "
-            f"the file is complete and that input.csv.delimiter is {self.dialect.delimiter!r}."
+        return self.strays.refusal(
+            chunk,
+            row,
+            f": {problem}. Correct or remove the line, and check that the file is complete and "
+            f"that input.csv.delimiter is {self.dialect.delimiter!r}.",
         )
 
     def _read(
         self,
         data: bytes,
-        types: Mapping[int, pa.DataType],
-        block: int,
-        decimal: str = ".",
-        missing: Sequence[str] = (),
+        layout: pyarrow.csv.ReadOptions,
+        conversion: pyarrow.csv.ConvertOptions,
+        keep_empty: bool = False,
     ) -> pa.Table:
-        names = _positional_names(self.width)
-        wanted = {names[column]: kind for column, kind in types.items()}
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.dialect.delimiter, newlines_in_values=b'"' in data
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=wanted,
-                include_columns=list(wanted),
-                null_values=missing,
-                decimal_point=decimal,
-                check_utf8=False,
-            ),
+        syntax = pyarrow.csv.ParseOptions(
+            delimiter=self.dialect.delimiter,
+            newlines_in_values=b'"' in data,
+            ignore_empty_lines=not keep_empty,
         )
+        return pyarrow.csv.read_csv(pa.BufferReader(data), layout, syntax, conversion)
 
 
 def quoted(cell: str) -> str:
@@ -146,6 +214,27 @@ def quoted(cell: str) -> str:
     return repr(cell if len(cell) <= 60 else cell[:57] + "...")
 
 
-@lru_cache(maxsize=4)
-def _positional_names(width: int) -> list[str]:
-    return [str(column) for column in range(width)]
+# Making the options takes as long as parsing a small file.
+@lru_cache(maxsize=8)
+def _read_options(width: int, block_size: int) -> pyarrow.csv.ReadOptions:
+    names = list(map(str, range(width)))
+    return pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block_size)
+
+
+@lru_cache(maxsize=8)
+def _conversion(
+    numbers: tuple[int, ...],
+    text: tuple[int, ...],
+    empty: tuple[int, ...] = (),
+    decimal: str = ".",
+    missing: frozenset[str] = frozenset(),
+) -> pyarrow.csv.ConvertOptions:
+    groups = (numbers, pa.float64()), (text, pa.string()), (empty, pa.null())
+    types = {str(column): kind for columns, kind in groups for column in columns}
+    return pyarrow.csv.ConvertOptions(
+        column_types=types,
+        include_columns=list(types),
+        null_values=list(missing),
+        decimal_point=decimal,
+        check_utf8=False,
+    )

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from pca_tasks.sources.formats.text import totals
 from pca_tasks.sources.formats.text.decoder import Decoder
-from pca_tasks.sources.formats.text.detection.sample import Excerpt
+from pca_tasks.sources.formats.text.detection import totals
+from pca_tasks.sources.formats.text.detection.below import last_rows
+from pca_tasks.sources.formats.text.parser import Parser
 from pca_tasks.sources.formats.text.source import Chunk
 from pca_tasks.sources.table import Batch, Request
 
@@ -26,8 +27,9 @@ class Range:
 
     def read(self, request: Request) -> Iterator[Batch]:
         parser = self.decoder.parser
-        stop = parser.source.file.size if parser.stop is None else parser.stop
-        chunk = parser.source.between(parser.dialect, self.low, self.high, parser.start, stop)
+        assert parser.stop is not None
+        limits = parser.start, parser.stop
+        chunk = parser.source.between(parser.dialect, self.low, self.high, *limits)
         if chunk.data and len((batch := self.decoder.decode(chunk, request)).numbers):
             yield batch
 
@@ -41,18 +43,22 @@ class Stream:
     check_totals: bool
 
     def read(self, request: Request) -> Iterator[Batch]:
-        tally = totals.ColumnSums(min(len(request.numbers), totals.MOST_SUMS))
+        sums = totals.ColumnSums(min(len(request.numbers), totals.MOST_SUMS))
         last = None
         for chunk, batch in self._decoded(request):
             if len(batch.numbers):
                 if self.check_totals:
-                    tally.add(batch.numbers[:, : totals.MOST_SUMS])
-                    last = chunk, batch.locate
+                    sums.add(batch.numbers[:, : totals.MOST_SUMS])
+                    last = chunk
                 yield batch
         if last:
-            row, labelled = totals.last_summary(Excerpt.of(last[0], self.decoder.parser.dialect))
-            if labelled or tally.adds_up(labelled=False):
-                raise totals.refusal(last[1](row))
+            parser = self.decoder.parser
+            rows = last_rows(parser.without_strays(last, b" "), parser.dialect, parser.width)
+            row, labelled = (
+                totals.last_summary(parser.strays.body, rows) if len(rows) else (0, False)
+            )
+            if labelled or sums.adds_up(labelled=False):
+                raise totals.refusal(parser.source.place(rows.offset(row)))
 
     def _decoded(self, request: Request) -> Iterator[tuple[Chunk, Batch]]:
         chunks = self.decoder.parser.chunks()
@@ -68,3 +74,8 @@ class Stream:
                     done, future = pending.popleft()
                     yield done, future.result()
             yield from ((done, future.result()) for done, future in pending)
+
+
+def decoder_memory(parser: Parser, size: int, row_bytes: int) -> int:
+    """The bytes that reading one piece holds at once."""
+    return min(size, parser.piece_bytes + row_bytes) * (11 if parser.source.splittable else 30)

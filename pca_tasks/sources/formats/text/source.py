@@ -1,32 +1,23 @@
 """A file as UTF-8 bytes, cut between rows. Offsets count those bytes."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-import pyarrow as pa
+import numpy as np
 
 from pca_tasks.errors import InputError
 from pca_tasks.sources.file import File
-from pca_tasks.sources.formats.text.dialect import Dialect, count_lines
+from pca_tasks.sources.formats.text.compression import decompressed, split_compression
+from pca_tasks.sources.formats.text.dialect import Dialect, Positions, count_lines, line_starts
 
 PIECE_BYTES = 6 * 2**20
 MAX_ROW_BYTES = 32 * 2**20
 # How far back a piece looks to learn whether it starts inside a quoted field.
 LOOKBACK_BYTES = 256 * 2**10
 _LOOKAHEAD_BYTES = 16 * 2**10
-
-_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".dat")
-_COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd"}
-_CODEC_FAILURE = re.compile("zlib|bz2|zstd|compressed stream", re.IGNORECASE)
-
-
-def is_text(name: str) -> bool:
-    """Whether the suffix is that of a text table, compressed or not."""
-    stem, _, suffix = name.lower().rpartition(".")
-    return (stem if suffix in _COMPRESSIONS else name.lower()).endswith(_SUFFIXES)
 
 
 class Chunk(NamedTuple):
@@ -44,21 +35,21 @@ class TextFile:
     def __str__(self) -> str:
         return str(self.file)
 
-    @property
+    @cached_property
     def compression(self) -> str | None:
-        return _COMPRESSIONS.get(self.file.location.rpartition(".")[2].lower())
+        return split_compression(self.file.name)[1]
 
     @property
     def splittable(self) -> bool:
         return not self.compression and self._is_utf8
 
-    def blocks(self, size: int) -> Iterator[bytes]:
-        """The whole file, in runs of about `size` bytes."""
+    def blocks(self, size: int, start: int = 0) -> Iterator[bytes]:
+        """The file in runs of about `size` bytes. Only a splittable one takes a `start`."""
         if self._is_utf8:
-            yield from self._decompressed(size)
+            yield from self._stored(size, start)
             return
         try:
-            for text in codecs.iterdecode(self._decompressed(size), self.encoding):
+            for text in codecs.iterdecode(self._stored(size, 0), self.encoding):
                 yield text.encode()
         except UnicodeError:
             raise self.undecodable(str(self)) from None
@@ -106,6 +97,9 @@ class TextFile:
 
     def place(self, offset: int, more: bytes = b"") -> str:
         """The file and line that follow `more` at `offset`. Slow: it reads up to there."""
+        return f"{self}, line {self.line_at(offset, more)}"
+
+    def line_at(self, offset: int, more: bytes = b"") -> int:
         line, previous = 1, b""
         for block in self.blocks(PIECE_BYTES):
             text = block[:offset] + more if len(block) >= offset else block
@@ -113,7 +107,22 @@ class TextFile:
             previous, offset = block[-1:], offset - len(block)
             if offset <= 0:
                 break
-        return f"{self}, line {line}"
+        return line
+
+    def count_lines(self) -> int:
+        return 1 + sum(len(starts) for starts in self._line_starts(0))
+
+    def start_of_last(self, n_lines: int) -> int:
+        """Where the last lines begin, or 0 if they are the whole file."""
+        length = _LOOKAHEAD_BYTES
+        while True:
+            origin = max(self.file.size - length, 0) if self.splittable else 0
+            last = np.empty(0, np.intp)
+            for starts in self._line_starts(origin):
+                last = np.append(last, starts)[-n_lines:]
+            if len(last) == n_lines or not origin:
+                return int(last[0]) if len(last) == n_lines else 0
+            length *= 8
 
     def check_length(self, length: int, offset: int) -> None:
         if length > MAX_ROW_BYTES:
@@ -141,20 +150,18 @@ class TextFile:
     def _is_utf8(self) -> bool:
         return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
 
-    def _decompressed(self, size: int) -> Iterator[bytes]:
+    def _stored(self, size: int, start: int) -> Iterator[bytes]:
+        if self.compression:
+            yield from decompressed(self.file, self.compression, size)
+            return
         with self.file.open() as raw:
-            if not self.compression:
-                for offset in range(0, self.file.size, size):
-                    yield raw.read(min(size, self.file.size - offset))
-                return
-            buffered = pa.BufferedInputStream(raw, max(size, 2**20))  # for few remote requests
-            stream = pa.CompressedInputStream(buffered, self.compression)
-            try:
-                yield from iter(lambda: stream.read(size), b"")
-            except OSError as error:
-                if error.errno or not _CODEC_FAILURE.search(str(error)):
-                    raise
-                raise InputError(
-                    f"{self} is cut off, corrupt or not {self.compression} data ({error}). "
-                    "Fetch or write it again."
-                ) from None
+            raw.seek(start)
+            for offset in range(start, self.file.size, size):
+                yield raw.read(min(size, self.file.size - offset))
+
+    def _line_starts(self, origin: int) -> Iterator[Positions]:
+        """Of the lines that begin after `origin`, block by block."""
+        previous = b""
+        for block in self.blocks(PIECE_BYTES, origin):
+            yield origin - len(previous) + line_starts(previous + block)
+            previous, origin = block[-1:] or previous, origin + len(block)

@@ -8,7 +8,6 @@ import pickle
 import random
 import subprocess
 import sys
-from typing import NamedTuple
 
 import fsspec
 import numpy as np
@@ -20,67 +19,13 @@ from pca_tasks.config.sections import CsvConfig
 from pca_tasks.errors import InputError
 from pca_tasks.sources.file import File
 from pca_tasks.sources.formats.text import inspect, is_text, parser, source
-from pca_tasks.sources.formats.text.detection import sample
-from pca_tasks.sources.table import Kind, Request, Table
+from pca_tasks.sources.formats.text.detection import excerpt
+from pca_tasks.sources.table import Kind, Request
+from tests.sources.formats.text.tables import batches, long_table
 
 NAN = np.nan
 ROWS = [[1.5, 20], [3.25, -4], [0.5, 7]]
 COMPRESSORS = {"gz": gzip.compress, "bz2": bz2.compress, "zst": lambda b: pa.compress(b, "zstd")}
-
-
-class Result(NamedTuple):
-    table: Table
-    names: list  # of the numeric columns
-    numbers: np.ndarray
-    text: dict
-
-    @property
-    def notes(self):
-        return " ".join(self.table.notes)
-
-
-@pytest.fixture
-def look(tmp_path):
-    def look(content, name="t.csv", markers=(), **settings):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return inspect(File.at(str(path)), CsvConfig(**settings), markers)
-
-    return look
-
-
-@pytest.fixture
-def read(look):
-    def read(content, threads=False, **settings):
-        table = look(content, **settings)
-        numeric = tuple(i for i, c in enumerate(table.columns) if c.kind is Kind.NUMBER)
-        others = tuple(i for i, c in enumerate(table.columns) if c.kind is not Kind.NUMBER)
-        parts = batches(table, Request(numeric, others, threads))
-        text = {
-            table.columns[column].name: [v for b in parts for v in b.verbatim[i].to_pylist()]
-            for i, column in enumerate(others)
-        }
-        numbers = np.vstack([np.empty((0, len(numeric))), *(b.numbers for b in parts)])
-        return Result(table, [table.columns[i].name for i in numeric], numbers, text)
-
-    return read
-
-
-@pytest.fixture
-def small(monkeypatch):
-    """A few hundred rows then reach past the sample and fill several pieces."""
-    monkeypatch.setattr(sample, "SAMPLE_BYTES", 256)
-    monkeypatch.setattr(source, "PIECE_BYTES", 700)
-
-
-def batches(table, request):
-    return [b for piece in pickle.loads(pickle.dumps(table.pieces)) for b in piece.read(request)]
-
-
-def long_table(middle, header="a,b", row="{}.5,{}"):
-    """600 rows with `middle` among them, on line 302."""
-    rows = [row.format(i % 7, i % 11) for i in range(600)]
-    return "\n".join([header, *rows[:300], middle, *rows[300:]]) + "\n"
 
 
 def test_suffixes():
@@ -182,8 +127,7 @@ def test_a_row_that_may_be_data_or_names_is_refused_until_settled(read, top, lin
     with pytest.raises(InputError, match=rf"line {line}: .*input\.csv\.units_rows"):
         read(content)
     assert len(read(content, units_rows=line - 1).numbers) == 12
-    with pytest.raises(InputError, match=f"line {line + 1}: .*holds numbers"):
-        read(content, units_rows=line)
+    assert len(read(content, units_rows=line).numbers) == 11
 
 
 @pytest.mark.parametrize("settings", [{"units_rows": 0}, PLACED])
@@ -608,7 +552,7 @@ def test_random_dialects_at_random_piece_sizes(read, monkeypatch, seed):
     suffix = rng.choice(["csv", "csv", "csv", *COMPRESSORS])
     monkeypatch.setattr(source, "PIECE_BYTES", rng.randint(20, 2000))
     monkeypatch.setattr(source, "LOOKBACK_BYTES", rng.choice([100, 10_000]))
-    monkeypatch.setattr(sample, "SAMPLE_BYTES", rng.choice([300, 2**16]))
+    monkeypatch.setattr(excerpt, "SAMPLE_BYTES", rng.choice([300, 2**16]))
 
     packed = bytes(COMPRESSORS.get(suffix, bytes)(content))
     result = read(packed, name=f"t.{suffix}", threads=rng.random() < 0.5)
@@ -636,3 +580,10 @@ def test_damaged_tables_are_refused_or_read_alike_at_any_piece_size(read, monkey
             at = rng.randrange(len(content))
             content[at : at + rng.randint(0, 3)] = rng.choices(b'",;\t \n\r.-e19\0\xff', k=1)
         assert outcome(content, rng.randint(30, 200)) == outcome(content, 2**20)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_very_wide_tables_are_parsed_as_one_column(read, monkeypatch, seed):
+    monkeypatch.setattr(parser, "WIDEST_NATIVE", 2)
+    monkeypatch.delattr(parser.Parser, "_by_columns")
+    test_random_dialects_at_random_piece_sizes(read, monkeypatch, seed)
