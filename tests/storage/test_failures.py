@@ -133,7 +133,7 @@ def test_a_web_servers_failure_keeps_its_meaning_and_no_signature(web, status, k
     assert "hush" not in "".join(traceback.format_exception(raised.value))
 
 
-@pytest.mark.parametrize("name", ["t.csv"])
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
 def test_a_signed_address_is_read_by_its_path_alone(web, name):
     address = f"{web}/site=a/{name}?credential=secret/2027/aws4_request&sig=a.b"
     assert_frame_equal(read(address), TABLE)

@@ -76,14 +76,18 @@ def _confirmed(
     values, above = np.vstack(found.values), np.vstack(found.above)
     groups = np.diff(above, axis=0, prepend=0, append=total[None])
     is_sum = np.concatenate(found.are_certain)
+    # Small numbers add up by chance, so one blank label needs more rows to vouch for it.
+    fewest = 4 if pattern == _BLANK_LABEL and len(values) == 1 else 2
     for group in (groups[:-1], groups[1:]):
         sums, n_rows = group[:, :-1], group[:, -1:]
         means = [] if pattern == _BLANK_LABEL else [sums / np.maximum(n_rows, 1)]
         for expected in (sums, *means):
-            is_sum |= _add_up(values, expected) & (n_rows[:, 0] > 1)
+            is_sum |= _add_up(values, expected) & (n_rows[:, 0] >= fewest)
     # A first or last row alone is left to the rules for totals.
     is_inner = (above[:, -1] > 0) & (above[:, -1] < total[-1])
-    return tuple(found.spans) if (is_sum & is_inner).any() and is_sum.mean() >= 0.25 else ()
+    needed = min(2, len(values)) if pattern == _BLANK_LABEL else 1
+    is_proven = (is_sum & is_inner).any() and is_sum.sum() >= max(needed, len(values) / 4)
+    return tuple(found.spans) if is_proven else ()
 
 
 def _candidates(
