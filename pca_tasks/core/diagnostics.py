@@ -153,28 +153,36 @@ def row_diagnostics(z: Floats, components: Floats, eigenvalues: Floats) -> RowDi
     return RowDiagnostics(scores, t2, spe, cos2, residuals)
 
 
-def top_contributors(
+def alarm_contributions(
     z: Floats,
     rows: RowDiagnostics,
     components: Floats,
     eigenvalues: Floats,
     t2_alarm: Bools,
     spe_alarm: Bools,
-) -> Ints:
-    """The feature behind each flagged row, and -1 elsewhere. With both alarms, SPE decides."""
-    top = np.full(len(z), -1, dtype=np.int64)
-    only_t2 = t2_alarm & ~spe_alarm
-    pull = (rows.scores[only_t2] / eigenvalues[: len(components)]) @ components
-    top[only_t2] = _largest(z[only_t2] * pull, z[only_t2])  # these terms sum to T2
+) -> Floats:
+    """For each flagged row, the features' shares of its alarm. With both alarms, SPE decides."""
+    flagged = np.flatnonzero(t2_alarm | spe_alarm)
     # How far SPE would fall if one cell were corrected. The largest residual often belongs to
     # another feature, because the components absorb part of a fault.
     outside = np.maximum(1 - np.einsum("ij,ij->j", components, components), 1e-9)
-    top[spe_alarm] = _largest(rows.residuals[spe_alarm] ** 2 / outside, z[spe_alarm])
+    terms = rows.residuals[flagged]
+    np.square(terms, out=terms)
+    terms /= outside
+    only_t2 = ~spe_alarm[flagged]
+    pull = (rows.scores[flagged[only_t2]] / eigenvalues[: len(components)]) @ components
+    terms[only_t2] = np.maximum(z[flagged[only_t2]] * pull, 0)  # with the negative ones, T2
+    np.minimum(terms, 1e300 / z.shape[1], out=terms)
+    terms /= terms.sum(axis=1, keepdims=True)
+    return terms
+
+
+def top_contributors(z: Floats, flagged: Bools, contributions: Floats) -> Ints:
+    """The feature behind each flagged row, and -1 elsewhere."""
+    top, rows = np.full(len(z), -1, dtype=np.int64), np.flatnonzero(flagged)
+    top[rows] = largest = contributions.argmax(axis=1)
+    # Among equal contributions, as with one residual dimension, the most extreme cell wins.
+    tied = contributions >= contributions[np.arange(len(rows)), largest, None] * (1 - 1e-6)
+    several = np.count_nonzero(tied, axis=1) > 1
+    top[rows[several]] = np.where(tied[several], np.abs(z[rows[several]]), -1).argmax(axis=1)
     return top
-
-
-def _largest(contributions: Floats, z: Floats) -> Ints:
-    """Among equal contributions, as with one residual dimension, the most extreme cell wins."""
-    tied = contributions >= contributions.max(axis=1, keepdims=True) * (1 - 1e-6)
-    largest: Ints = np.where(tied, np.abs(z), -1).argmax(axis=1)
-    return largest

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pca_tasks.core.alarms import Flags
 from pca_tasks.core.arrays import Bools, Floats, Ints
-from pca_tasks.core.diagnostics import RowDiagnostics, top_contributors
+from pca_tasks.core.diagnostics import RowDiagnostics, alarm_contributions, top_contributors
 from pca_tasks.core.limits import Limits
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import Locate, Preparation
@@ -32,7 +33,8 @@ class Scorer:
 
     @property
     def limits(self) -> Limits:
-        return self.model.monitor.limits
+        monitor = self.model.monitor
+        return monitor.training_limits if self.is_training else monitor.limits
 
     def score(self, values: Floats, has_holes: bool, locate: Locate) -> "Scored":
         """`values` are finite or NaN, with the markers blanked."""
@@ -93,16 +95,17 @@ class Scored:
         return model.scores(self.values)
 
     @once
-    def alarms(self) -> dict[str, Bools]:
-        limits = self.scorer.limits
-        return {"t2_alarm": self.rows.t2 > limits.t2, "spe_alarm": self.rows.spe > limits.spe}
-
-    @once
     @np.errstate(over="ignore", invalid="ignore")
+    def flags(self) -> Flags:
+        model, limits, rows = self.scorer.model, self.scorer.limits, self.rows
+        alarms = rows.t2 > limits.t2, rows.spe > limits.spe
+        shares = alarm_contributions(self.z, rows, model.components, model.eigenvalues, *alarms)
+        return Flags(rows.t2, rows.spe, *alarms, shares)
+
+    @property
     def top_feature(self) -> Ints:
         """The place, among the model's features, of the one behind each alarm; else -1."""
-        model, alarms = self.scorer.model, self.alarms.values()
-        return top_contributors(self.z, self.rows, model.components, model.eigenvalues, *alarms)
+        return top_contributors(self.z, self.flags.flagged, self.flags.contributions)
 
     @property
     def spe_contributions(self) -> Floats:
@@ -119,5 +122,6 @@ class Scored:
             rows, top, columns = self.rows, self.top_feature, self.scorer.preparation.columns
             top = top if columns is None else np.append(columns, -1)[top]
             measures = {"t2": rows.t2, "spe": rows.spe, "cos2": rows.cos2}
-            diagnostics = {**measures, **self.alarms, "top_feature": top}
+            alarms = {"t2_alarm": self.flags.t2_alarm, "spe_alarm": self.flags.spe_alarm}
+            diagnostics = {**measures, **alarms, "top_feature": top}
         return Scores(matrix, self.usable, diagnostics)

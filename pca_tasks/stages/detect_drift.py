@@ -12,7 +12,10 @@ from pca_tasks.stages.project import Projection
 from pca_tasks.stages.stage import per_group, stage
 from pca_tasks.store.artifacts import Artifacts
 from pca_tasks.store.writer import RunWriter
+from pca_tasks.watchers.counts import Counts
+from pca_tasks.watchers.drift import Batch
 from pca_tasks.watchers.scoring_pass import Findings
+from pca_tasks.watchers.timeline import in_brief
 
 
 class Verdict(dict[str, Any]):
@@ -51,14 +54,22 @@ def detect_drift(projection: Projection, *, run: RunWriter | None = None) -> dic
 
 def _judge(findings: Findings) -> Artifacts:
     """One group's `drift.json`, with the facts and warnings that go with it."""
-    model, counts = findings.scene.model, findings.found["counts"]
-    baseline, n_rows, n_scored = model.monitor.baseline, counts.n_rows, counts.n_scored
-    drift: dict[str, Any] = judge(findings.found["drift"], baseline, model.features) | {
+    model, found = findings.scene.model, findings.found
+    counts: Counts = found["counts"]
+    batch: Batch = found["drift"]
+    n_rows, n_scored = counts.n_rows, counts.n_scored
+    alpha, baseline = model.monitor.limits.alpha, model.monitor.baseline
+    drift = judge(batch.seen, counts.scored, counts.alarms, alpha, baseline, model.features)
+    drift |= {
         "n_rows": n_rows,
-        "alarm_rates": findings.watchers["counts"].alarm_rates(counts),  # type: ignore[attr-defined]
+        "alarm_rates": counts.alarm_rates(alpha),
         "unusable_share": 1 - n_scored / n_rows,
         "training_unusable_share": baseline.unusable_share,
+        "time": findings.scene.dataset.roles.time,
+        **in_brief(found.get("timeline"), model.features, findings.numbering),
     }
+    drifted = [entry["feature"] for entry in drift["features"]]
+    tables = {"distributions": batch.distributions(model, drifted)} if drifted else {}
     warnings = [] if drift["verdict"] == "stable" else [drift["summary"]]
     if n_scored < 0.95 * n_rows:
         warnings.append(
@@ -68,4 +79,4 @@ def _judge(findings: Findings) -> Artifacts:
         "rows": {"read": n_rows, "used": n_scored, "dropped": n_rows - n_scored},
         "drift": {key: drift[key] for key in ("drifted", "verdict", "summary")},
     }
-    return Artifacts(documents={"drift": drift}, facts=facts, warnings=warnings)
+    return Artifacts(tables, {"drift": drift}, facts, warnings=warnings)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pca_tasks.core.alarms import Alarms
 from pca_tasks.model.scorer import Scored
 from pca_tasks.sources.blocks import Block
 from pca_tasks.store.artifacts import Artifacts
@@ -14,40 +15,40 @@ from pca_tasks.watchers.watcher import Numbering, Scene
 class Counts:
     n_rows: int
     n_scored: int
-    weights: dict[str, float]  # of the scored rows, and of those that raised each alarm
+    scored: float  # the weight of those rows
+    alarms: Alarms | None  # None without diagnostics
+
+    def alarm_rates(self, alpha: float) -> dict[str, float] | None:
+        """The shares of the scored rows that were flagged."""
+        if not self.alarms or not self.scored:
+            return None
+        t2, spe = (self.alarms.weights / self.scored).tolist()
+        return {"t2": t2, "spe": spe, "expected": alpha}
 
 
 @dataclass(frozen=True)
 class CountsWatcher:
-    alpha: float | None  # None where alarms are not counted
+    alpha: float
+    diagnoses: bool
 
     @classmethod
     def of(cls, scene: Scene) -> "CountsWatcher":
-        return cls(scene.model.monitor.limits.alpha if scene.diagnoses else None)
+        return cls(scene.model.monitor.limits.alpha, scene.diagnoses)
 
     def chunk(self, block: Block, scored: Scored) -> Counts:
         usable = np.ones(len(block), dtype=bool) if scored.usable is None else scored.usable
-        flagged, weights = (
-            {"scored": usable, **(scored.alarms if self.alpha else {})},
-            block.weights,
-        )
-        totals = {
-            name: float(np.count_nonzero(rows) if weights is None else weights @ rows)
-            for name, rows in flagged.items()
-        }
-        return Counts(len(block), int(np.count_nonzero(usable)), totals)
+        n_scored, weights = int(np.count_nonzero(usable)), block.weights
+        weight = float(n_scored if weights is None else weights @ usable)
+        alarms = Alarms.of(scored.flags, weights) if self.diagnoses else None
+        return Counts(len(block), n_scored, weight, alarms)
 
     def merge(self, first: Counts, second: Counts) -> Counts:
-        weights = {name: weight + second.weights[name] for name, weight in first.weights.items()}
-        return Counts(first.n_rows + second.n_rows, first.n_scored + second.n_scored, weights)
+        return Counts(
+            first.n_rows + second.n_rows,
+            first.n_scored + second.n_scored,
+            first.scored + second.scored,
+            first.alarms and second.alarms and first.alarms.merge(second.alarms),
+        )
 
     def artifacts(self, found: Counts, numbering: Numbering) -> Artifacts:
-        return Artifacts(facts={"alarm_rates": self.alarm_rates(found)})
-
-    def alarm_rates(self, found: Counts) -> dict[str, float] | None:
-        """The shares of the scored rows that were flagged."""
-        weights = found.weights
-        if not self.alpha or not weights["scored"]:
-            return None
-        rates = {name: weights[f"{name}_alarm"] / weights["scored"] for name in ("t2", "spe")}
-        return rates | {"expected": self.alpha}
+        return Artifacts(facts={"alarm_rates": found.alarm_rates(self.alpha)})

@@ -1,28 +1,88 @@
-"""Summarizing a new batch, for the verdict on its drift."""
+"""Summarizing a new batch, for the verdict on its drift and for a picture of what drifted."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from pca_tasks.core.drift import Observation, observe
+from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.baseline import QUANTILE_ROWS, QUANTILES, quantiles
+from pca_tasks.core.observation import Observation
+from pca_tasks.core.sample import Columns, Sample, Sampler
+from pca_tasks.model import Model
 from pca_tasks.model.scorer import Scored
 from pca_tasks.sources.blocks import Block
+from pca_tasks.store import tables
 from pca_tasks.store.artifacts import Artifacts
 from pca_tasks.watchers.watcher import Numbering, Scene
 
+_MOST_DRAWN = 12  # features
+_SAMPLED_CELLS = 100_000
+_FEWEST_SAMPLED = 100  # rows
 
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    seen: Observation
+    sample: Sample  # `z` and `weights`
+
+    def distributions(self, model: Model, features: list[str]) -> tables.Columns:
+        """The quantiles of the first few features, in training and here, in their own units."""
+        features, trained = features[:_MOST_DRAWN], model.monitor.baseline.quantiles
+        places = [model.features.index(name) for name in features]
+        batch = np.array([self._quantiles(at) for at in places])
+        training = np.full(batch.shape, np.nan) if trained is None else trained[places]
+        mean, std = model.mean[places, None], model.std[places, None]
+        return {
+            "feature": [name for name in features for _ in QUANTILES],
+            "quantile": np.tile(QUANTILES, len(places)),
+            "training": (mean + std * training).ravel(),
+            "batch": (mean + std * batch).ravel(),
+        }
+
+    def _quantiles(self, at: int) -> Floats:
+        found = np.full(len(QUANTILES), np.nan)
+        z, weights = self.sample.columns["z"][:, at], self.sample.columns["weights"]
+        if (rows := ~np.isnan(z) & (weights > 0)).any():
+            found = quantiles(z[rows, None], weights[rows])[0]
+            found[[0, -1]] = self.seen.lowest[at], self.seen.highest[at]
+        return found
+
+
+@dataclass(frozen=True, eq=False)
 class DriftWatcher:
+    sampler: Sampler
+
     @classmethod
     def of(cls, scene: Scene) -> "DriftWatcher | None":
-        return None if scene.profile else cls()
+        rows = _SAMPLED_CELLS // len(scene.model.features) // scene.n_groups
+        size = min(max(rows, _FEWEST_SAMPLED), QUANTILE_ROWS)
+        return None if scene.profile else cls(Sampler(size))
 
-    def chunk(self, block: Block, scored: Scored) -> Observation:
-        model = scored.scorer.model
-        with np.errstate(over="ignore"):
-            z = scored.prepared - model.mean
-            z /= model.std
-        return observe(z, block.weights, model.monitor.baseline)
+    def chunk(self, block: Block, scored: Scored) -> Batch:
+        z, weights = _standardized(scored), block.weights
 
-    def merge(self, first: Observation, second: Observation) -> Observation:
-        return first.merge(second)
+        def take(rows: Ints) -> Columns:
+            return {
+                "z": z[rows],
+                "weights": np.ones(len(rows)) if weights is None else weights[rows],
+            }
 
-    def artifacts(self, found: Observation, numbering: Numbering) -> Artifacts:
+        seen = Observation.of(z, weights, scored.scorer.model.monitor.baseline)
+        return Batch(seen, self.sampler.draw(block.chance, take))
+
+    def merge(self, first: Batch, second: Batch) -> Batch:
+        return Batch(first.seen.merge(second.seen), self.sampler.merge(first.sample, second.sample))
+
+    def artifacts(self, found: Batch, numbering: Numbering) -> Artifacts:
         return Artifacts()  # the verdict is a stage of its own
+
+
+@np.errstate(over="ignore")
+def _standardized(scored: Scored) -> Floats:
+    """In training standard deviations, with the holes."""
+    model = scored.scorer.model
+    if model.scaled and scored.values is scored.prepared:
+        return scored.z
+    z = scored.prepared - model.mean
+    z /= model.std
+    return z

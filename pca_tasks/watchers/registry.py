@@ -7,12 +7,14 @@ from pca_tasks.watchers.counts import CountsWatcher
 from pca_tasks.watchers.drift import DriftWatcher
 from pca_tasks.watchers.points import PointsWatcher
 from pca_tasks.watchers.supplementary import SupplementaryWatcher
+from pca_tasks.watchers.timeline import TimelineWatcher
 from pca_tasks.watchers.watcher import Scene, Watcher
 
 # Each gives None where it has nothing to watch.
 WATCHERS: dict[str, Callable[[Scene], Watcher[Any] | None]] = {
     "counts": CountsWatcher.of,
     "drift": DriftWatcher.of,
+    "timeline": TimelineWatcher.of,
     "points": PointsWatcher.of,
     "supplementary": SupplementaryWatcher.of,
 }

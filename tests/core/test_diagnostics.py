@@ -8,6 +8,7 @@ from scipy.stats import chi2
 
 from pca_tasks.core.diagnostics import (
     adequacy,
+    alarm_contributions,
     reconstruction,
     redundant_pairs,
     row_diagnostics,
@@ -134,6 +135,6 @@ def test_flagged_rows_name_the_faulty_feature(p, k, alarm):
     flagged, none = np.arange(p + 1) < p, np.zeros(p + 1, dtype=bool)
     alarms = (flagged, none) if alarm == "t2" else (none, flagged)
     model = spectrum.components[:k], spectrum.eigenvalues[:k]
-    assert_array_equal(
-        top_contributors(z, diagnose(z, spectrum, k), *model, *alarms), [*range(p), -1]
-    )
+    shares = alarm_contributions(z, diagnose(z, spectrum, k), *model, *alarms)
+    assert_allclose(shares.sum(axis=1), np.ones(p))
+    assert_array_equal(top_contributors(z, flagged, shares), [*range(p), -1])

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import pca_tasks
 from pca_tasks import ConfigError, DriftError, InputError, Model, load_run, stages
+from tests.core.simulation import population
 from tests.support import fit, low_rank, write_parts
 
 ROWS = low_rank(12_000, 8)
@@ -122,3 +123,29 @@ def test_a_weighted_model_weighs_a_batch_by_the_same_column(tmp_path):
     plain = score(TRAINING, fitted, tmp_path / "b")
     assert plain.drift["drifted"]
     assert "weighted by 'w', which is absent" in plain.manifest["notes"][0]
+
+
+def test_a_batch_whose_rows_mostly_lack_scores_is_not_stable(model, tmp_path):
+    holes = np.random.default_rng(0).random(BATCH.shape) < 0.08
+    drift = score(BATCH.mask(holes), model, tmp_path).drift
+    assert drift["drifted"]
+    assert {signal for entry in drift["features"] for signal in entry["signals"]} == {"unusable"}
+
+
+@pytest.mark.parametrize("diagnostics", [True, False])
+def test_a_marker_that_the_model_does_not_know_is_drift(model, diagnostics, tmp_path):
+    batch = BATCH[:1000].assign(x4=BATCH["x4"].mask(BATCH.index % 67 == 0, -9999))
+    drift = score(batch, model, tmp_path, **{"project.diagnostics": diagnostics}).drift
+    assert [entry["feature"] for entry in drift["features"]] == ["x4"]
+
+
+def test_one_heavy_row_is_too_small(model, tmp_path):
+    run = score(BATCH[:1].assign(w=5000), model, tmp_path, **{"input.weights": "w"})
+    assert run.drift["verdict"] == "too_small"
+
+
+def test_a_fit_flags_its_own_rows_by_limits_that_suit_them(tmp_path):
+    tables = [pd.DataFrame(population(100, seed=seed)(60)).add_prefix("x") for seed in range(5)]
+    runs = [fit(table, tmp_path, 20, project__diagnostics=True) for table in tables]
+    assert np.mean([run.scores[["t2_alarm", "spe_alarm"]] for run in runs]) < 0.025
+    assert np.mean([run.scores["t2"] > run.model.monitor.limits.t2 for run in runs]) > 0.05

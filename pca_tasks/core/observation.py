@@ -1,0 +1,84 @@
+"""The summary of a batch from which drift is judged, in training standard deviations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pca_tasks.core.arrays import Floats
+from pca_tasks.core.baseline import Baseline
+from pca_tasks.core.moments import Marginals
+from pca_tasks.core.partners import ClippedSums
+
+WILD = 2.0  # times as far from the mean as any training value
+_LARGEST = 1e60  # fourth powers must not overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """Observations merge in input order. Vectors hold one value per feature."""
+
+    weight: float
+    squared_weight: float
+    marginals: Marginals
+    lowest: Floats
+    highest: Floats
+    clipped: ClippedSums
+    wild: Floats  # the weight of the wild cells
+    least_wild: Floats  # the one nearest the mean
+    head: Floats  # the first rows, which show how the batch's own rows depend on each other
+
+    @classmethod
+    def of(cls, z: Floats, weights: Floats | None, baseline: Baseline) -> "Observation":
+        """Summarize one block. NaN marks a missing cell."""
+        if weights is not None and not weights.all():
+            z, weights = z[weights > 0], weights[weights > 0]
+        counts, p = np.ones(len(z)) if weights is None else weights, z.shape[1]
+        lowest = np.fmin.reduce(z, axis=0, initial=np.inf)
+        highest = np.fmax.reduce(z, axis=0, initial=-np.inf)
+        if max(-lowest.min(), highest.max()) > _LARGEST:
+            z, lowest, highest = (of.clip(-_LARGEST, _LARGEST) for of in (z, lowest, highest))
+        bar, wild, least_wild = WILD * baseline.farthest, np.zeros(p), np.full(p, np.inf)
+        beyond = np.flatnonzero(np.maximum(-lowest, highest) > bar)
+        distances = np.abs(z[:, beyond])
+        are_wild = distances > bar[beyond]
+        wild[beyond] = counts @ are_wild
+        least_wild[beyond] = distances.min(axis=0, where=are_wild, initial=np.inf)
+        return cls(
+            float(counts.sum()),
+            float(counts @ counts),
+            Marginals.of(z, counts),
+            lowest,
+            highest,
+            ClippedSums.of(z, weights, baseline.factors),
+            wild,
+            least_wild,
+            z[: _head_size(p)].copy(order="K"),
+        )
+
+    def merge(self, other: "Observation") -> "Observation":
+        room = _head_size(len(self.wild)) - len(self.head)
+        return Observation(
+            self.weight + other.weight,
+            self.squared_weight + other.squared_weight,
+            self.marginals.merge(other.marginals),
+            np.minimum(self.lowest, other.lowest),
+            np.maximum(self.highest, other.highest),
+            self.clipped.merge(other.clipped),
+            self.wild + other.wild,
+            np.minimum(self.least_wild, other.least_wild),
+            np.vstack([self.head, other.head[:room]]) if room else self.head,
+        )
+
+    @property
+    def n_effective(self) -> float:
+        """The unweighted rows that would say as much (Kish)."""
+        # Rounding must not leave equal weights just short of a count of rows.
+        return round(self.weight**2 / self.squared_weight, 6) if self.squared_weight else 0.0
+
+    @property
+    def present_share(self) -> Floats:
+        return (self.marginals.weight / (self.weight or 1)).clip(0, 1)
+
+
+def _head_size(n_features: int) -> int:
+    return min(max(100_000 // n_features, 100), 2000)
