@@ -44,6 +44,7 @@ def contents(run: Run) -> dict[str, Any]:
         "model": model,
         "n_features": len(model.features),
         "transforms": _transforms(model.spec.transforms.columns, model.spec.transforms.rows),
+        "n_categories": run.has("eta_squared.parquet") and len(run.table("eta_squared")),
         "worst_rows": _worst_rows(run),
     }
     return common | (_fit(run) if facts.kind == "fit" else {"drift": run.drift})
@@ -86,6 +87,7 @@ def _fit(run: Run) -> dict[str, Any]:
         "rules": rules,
         "reconstruction": run.table("reconstruction").slice(len(shares) - 1, 1).to_pylist()[0],
         "adequacy": run.adequacy,
+        "dominant": _dominant(run),
         "pairs": _first_rows(run, "redundant_pairs", 10),
         "supplementary": run.has("supplementary.parquet") and len(run.table("supplementary")),
         **_feature_tables(run),
@@ -105,6 +107,15 @@ def _choice(selection: Mapping[str, Any], threshold: float) -> str:
 
 def _first_rows(run: Run, name: str, most: int) -> list[dict[str, Any]]:
     return run.table(name).slice(0, most).to_pylist() if run.has(f"{name}.parquet") else []
+
+
+def _dominant(run: Run) -> list[dict[str, Any]]:
+    """The rows that make much of a variance, with their labels."""
+    if not run.has("dominant.parquet"):
+        return []
+    points = run.table("points").to_pydict() if run.has("points.parquet") else {}
+    labels = dict(zip(points.get("row", ()), points.get("label", ()), strict=False))
+    return [row | {"label": labels.get(row["row"])} for row in run.table("dominant").to_pylist()]
 
 
 def _feature_tables(run: Run) -> dict[str, Any]:

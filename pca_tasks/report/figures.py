@@ -33,6 +33,7 @@ def figures(run: Run) -> dict[str, Any]:
         "limits": _limits(model, points["spe"] if points else []),
         "colorTitle": facts.settings["report"]["color"] or model.spec.color,
         "points": points,
+        "categories": _categories(run),
     }
     if facts.kind == "fit":
         data |= {"spectrum": _spectrum(run), **_features(run)}
@@ -113,6 +114,28 @@ def _supplementary(run: Run) -> dict[str, Any] | None:
     table = run.table("supplementary").slice(0, MOST_NAMED)
     names, *columns = (column.to_pylist() for column in table.columns[: MOST_COMPONENTS + 1])
     return {"names": names, "correlations": columns}
+
+
+def _categories(run: Run) -> list[dict[str, Any]]:
+    """Each supplementary column of text: its share of each component, and its levels' centroids."""
+    if not run.has("levels.parquet"):
+        return []
+    names, levels = run.model.component_names[:MOST_COMPONENTS], run.table("levels")
+    by_column = groupby(levels.to_pylist(), itemgetter("column"))
+    commonest = {
+        name: sorted(own, key=itemgetter("n_rows"), reverse=True) for name, own in by_column
+    }
+    return [
+        {
+            "name": shares["column"],
+            "etaSquared": [shares[name] for name in names],
+            "levels": [
+                {"name": level["level"], "count": level["n_rows"], "at": [level[n] for n in names]}
+                for level in commonest.get(shares["column"], ())
+            ],
+        }
+        for shares in run.table("eta_squared").slice(0, MOST_NAMED).to_pylist()
+    ]
 
 
 def _distributions(run: Run) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ const loadingsOn = (at) => FEATURES.correlations[at].map((r, feature) => r * FEA
 // The longest first.
 function vectors(names, xs, ys, color) {
   return names
-    .map((text, at) => ({ x: xs[at], y: ys[at], text, color, outward: true }))
+    .map((text, at) => ({ x: xs[at], y: ys[at], text, color, outward: true, backed: true }))
     .filter(({ x, y }) => x !== null && y !== null)
     .sort((a, b) => Math.hypot(b.x, b.y) - Math.hypot(a.x, a.y));
 }
@@ -35,11 +35,6 @@ function arrowTrace(items, color, dash) {
   };
 }
 
-function tipTrace(items, marker, describe) {
-  const [x, y] = [items.map((item) => item.x), items.map((item) => item.y)];
-  return { mode: "markers", x, y, marker, hoverinfo: "text", hovertext: items.map(describe), showlegend: false };
-}
-
 // Equal scales on both axes, so that angles are true. Plotly widens one of the ranges to suit.
 function trueAngles(xRange, yRange) {
   return {
@@ -50,7 +45,7 @@ function trueAngles(xRange, yRange) {
 
 async function biplot(element) {
   const [x, y, color] = [chosen("x"), chosen("y"), colorOf("contrast")];
-  const groups = colorGroups(everyRow().filter((at) => !POINTS.extreme[at]));
+  const groups = colorGroups(everyRow().filter((at) => !isExtreme(at)));
   const rows = visibleRows(groups);
   const [xs, ys] = [x, y].map((at) => scoresOn(at).map((score) => score / DATA.spreads[at]));
   const arrows = arrowsAmong(vectors(FEATURES.names, loadingsOn(x), loadingsOn(y), color));
@@ -60,7 +55,7 @@ async function biplot(element) {
     span([0, ...pick(xs, rows), ...tips.map((tip) => 1.25 * tip.x)]),
     span([0, ...pick(ys, rows), ...tips.map((tip) => tip.y)]),
   );
-  const others = [arrowTrace(tips, color), tipTrace(tips, { opacity: 0 }, (tip) => inFull(tip.text))];
+  const others = [arrowTrace(tips, color), markTrace(tips, { opacity: 0 }, (tip) => inFull(tip.text))];
   await drawPoints(element, groups, { x: xs, y: ys }, layout, { others, faint: true });
   return addLabels(element, tips, FEATURES.names);
 }
@@ -74,7 +69,7 @@ async function circle(element) {
   const describe = (tip) =>
     `<b>${inFull(tip.text)}</b><br>${DATA.components[x]} ${hundredths(tip.x)}, ${DATA.components[y]} ${hundredths(tip.y)}`;
   const traces = [
-    tipTrace(all, { color: colorOf("muted"), size: 4, opacity: all.length > arrows.length + dotted.length ? 0.35 : 0 }, describe),
+    markTrace(all, { color: colorOf("muted"), size: 4, opacity: all.length > arrows.length + dotted.length ? 0.35 : 0 }, describe),
     arrowTrace(arrows, colorOf("contrast")),
     arrowTrace(dotted, colorOf("accent"), "dot"),
   ];

@@ -8,6 +8,7 @@ const everyRow = () => range(POINTS.t2.length);
 const rowNumber = (at) => POINTS.row?.[at] ?? at + 1;
 const rowPlace = (at) => (POINTS.file ? `${POINTS.file[at]}, row ${whole(POINTS.file_row[at])}` : `row ${whole(POINTS.row[at])}`);
 const rowName = (at) => POINTS.label?.[at] ?? (POINTS.row ? rowPlace(at) : "a sampled row");
+const isExtreme = (at) => POINTS.extreme[at] || POINTS.trimmed?.[at];
 const visibleRows = (groups) => groups.flatMap((group) => (hiddenColors.has(group.key) ? [] : group.rows));
 
 // The rows by colour: a scale for many numbers, else the commonest values and a group for the rest.
@@ -43,6 +44,7 @@ function describeRow(at) {
   if (POINTS.color?.[at] != null) lines.push(`${inFull(DATA.colorTitle)}: ${inFull(POINTS.color[at])}`);
   lines.push(`T² ${rounded(POINTS.t2[at])}${DATA.limits.spe === null ? "" : `, SPE ${rounded(POINTS.spe[at])}`}`);
   if (POINTS.top_feature?.[at] != null) lines.push(`top feature: ${inFull(POINTS.top_feature[at])}`);
+  if (POINTS.trimmed?.[at]) lines.push("trimmed");
   return lines.join("<br>");
 }
 
@@ -77,7 +79,7 @@ async function drawPoints(element, groups, columns, layout, { others = [], faint
       size,
       color,
       opacity: (count > 500 ? 0.6 : 0.85) * (faint ? (count > 500 ? 0.35 : 0.6) : 1),
-      symbol: rows.map((at) => (POINTS.extreme[at] ? "diamond-open" : "circle")),
+      symbol: rows.map((at) => (POINTS.trimmed?.[at] ? "x" : POINTS.extreme[at] ? "diamond-open" : "circle")),
       ...(isScale && colorScale(rows, !columns.z)),
     },
   }));

@@ -4,8 +4,9 @@ const SIDES = [[1, 0], [-1, 0], [0, 1], [0, -1], [1, 1], [-1, 1], [1, -1], [-1, 
 
 const labelWidth = (element) => Math.min(150, 0.33 * element.clientWidth);
 
-// Labels a drawn plot, and again after each zoom. `items` are {x, y, text, color, outward}, the most
-// important first. Their short forms differ from those of all the `names`.
+// Labels a drawn plot, and again after each zoom. `items` are {x, y, text, color}, the most important
+// first; `outward` ones point away from the origin, and `backed` ones hide what lies behind them.
+// Their short forms differ from those of all the `names`.
 function addLabels(element, items, names = items.map((item) => item.text)) {
   const shorts = shortNames(names, labelWidth(element));
   const place = () => Plotly.relayout(element, { annotations: placedLabels(element, items, shorts) });
@@ -30,13 +31,13 @@ function placedLabels(element, items, shorts) {
     taken.every((other) =>
       Math.abs(other.across - box.across) >= other.w + box.w || Math.abs(other.up - box.up) >= other.h + box.h);
 
-  return spots.flatMap(({ x, y, across, up, text, color, outward }) => {
+  return spots.flatMap(({ x, y, across, up, text, color, outward, backed }) => {
     const short = shorts.get(text);
     const [w, h] = [widthOf(short) / 2 + 2, 7.5];
     const lead = ([dx, dy]) => (dx * x + dy * y) / Math.hypot(dx, dy);
     const sides = outward ? [...SIDES].sort((a, b) => lead(b) - lead(a)) : SIDES;
     const box = sides
-      .map(([dx, dy]) => ({ across: across + dx * (w + 3), up: up + dy * (h + 3), w, h }))
+      .map(([dx, dy]) => ({ across: across + dx * (w + 4), up: up + dy * (h + 4), w, h }))
       .find(isFree);
     if (!box) return [];
     taken.push(box);
@@ -48,7 +49,7 @@ function placedLabels(element, items, shorts) {
       font: { size: NAME_SIZE, color },
       showarrow: false,
       borderpad: 0,
-      bgcolor: outward ? `${colorOf("paper")}b3` : undefined,
+      bgcolor: backed ? `${colorOf("paper")}b3` : undefined,
       xanchor: "center",
       yanchor: "middle",
       xshift: box.across - across,

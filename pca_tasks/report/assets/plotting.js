@@ -77,6 +77,11 @@ function limitLine(direction, limit) {
   };
 }
 
+function markTrace(items, marker, describe) {
+  const [x, y] = [items.map((item) => item.x), items.map((item) => item.y)];
+  return { mode: "markers", x, y, marker, hoverinfo: "text", hovertext: items.map(describe), showlegend: false };
+}
+
 // Always a new plot: one that is updated keeps its first ranges, and a double click returns to them.
 function draw(element, traces, layout) {
   const shared = {

@@ -7,8 +7,14 @@ const CAMERA = { eye: { x: 1.17, y: -2.05, z: 0.8 }, center: { x: 0, y: 0, z: -0
 
 const chosen = (name) => Number(CONTROLS[name].value);
 const scoresOn = (at) => (at === BY_ROW ? everyRow().map(rowNumber) : POINTS[DATA.components[at]]);
-const shownRows = () => everyRow().filter((at) => !POINTS.extreme[at] || CONTROLS.extremes.checked);
-const scoreTitle = (at) => (at !== BY_ROW ? componentTitle(at) : POINTS.row ? "Row" : "Sampled row");
+const shownRows = () => everyRow().filter((at) => !isExtreme(at) || CONTROLS.extremes.checked);
+const chosenCategory = () => CONTROLS.category && DATA.categories[chosen("category")];
+
+function scoreTitle(at) {
+  if (at === BY_ROW) return POINTS.row ? "Row" : "Sampled row";
+  const share = chosenCategory()?.etaSquared[at];
+  return share == null ? componentTitle(at) : `${componentTitle(at)}, η² ${hundredths(share)}`;
+}
 
 // Few rows are all named. Of many, only the farthest out are.
 function rowLabels(rows, xs, ys, remoteness) {
@@ -35,8 +41,8 @@ function ellipse([meanX, meanY], [sdX, sdY], correlation, line, more = {}) {
 }
 
 function groupEllipse({ key, rows, color, isRest }, xs, ys) {
-  // The extreme rows are not part of the random sample, and would inflate it.
-  const sampled = rows.filter((at) => !POINTS.extreme[at]);
+  // The extreme rows are not part of the random sample or the fit, and would inflate it.
+  const sampled = rows.filter((at) => !isExtreme(at));
   if (isRest || hiddenColors.has(key) || sampled.length < 4) return [];
   const sum = (term) => sampled.reduce((total, at) => total + term(at), 0);
   const means = [xs, ys].map((values) => sum((at) => values[at]) / sampled.length);
@@ -47,10 +53,19 @@ function groupEllipse({ key, rows, color, isRest }, xs, ys) {
   return ellipse(means, spreads, correlation, { color, width: 1 }, { fill: "toself", fillcolor: `${color}0d` });
 }
 
+// The levels of the chosen column, as labels. Against the row, they line up before the first.
+function centroids(x, y) {
+  const along = (level, at) => (at === BY_ROW ? 0 : level.at[at]);
+  return (chosenCategory()?.levels ?? []).map((level) =>
+    ({ x: along(level, x), y: along(level, y), text: `${level.name} (${whole(level.count)})`, color: colorOf("contrast"), backed: true }));
+}
+
 async function scores(element, x = chosen("x"), y = chosen("y")) {
   const [xs, ys, groups] = [scoresOn(x), scoresOn(y), colorGroups(shownRows())];
   const rows = visibleRows(groups);
-  const others = [];
+  const levels = centroids(x, y);
+  const square = { symbol: "square", size: 10, color: colorOf("contrast"), line: { color: colorOf("paper"), width: 1.5 } };
+  const others = [markTrace(levels, square, (level) => inFull(level.text))];
   if (x !== BY_ROW && y !== BY_ROW && CONTROLS.ellipses.checked) {
     others.push(...groups.flatMap((group) => groupEllipse(group, xs, ys)));
     const dashed = { color: colorOf("ink"), width: 1.5, dash: "dash" };
@@ -63,7 +78,8 @@ async function scores(element, x = chosen("x"), y = chosen("y")) {
   };
   await drawPoints(element, groups, { x: xs, y: ys }, layout, { others });
   const standard = (values, of, at) => (of === BY_ROW ? 0 : values[at] / DATA.spreads[of]);
-  return addLabels(element, rowLabels(rows, xs, ys, (at) => Math.hypot(standard(xs, x, at), standard(ys, y, at))));
+  const labels = rowLabels(rows, xs, ys, (at) => Math.hypot(standard(xs, x, at), standard(ys, y, at)));
+  return addLabels(element, [...levels, ...labels]);
 }
 
 function scores3d(element) {
