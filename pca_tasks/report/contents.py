@@ -13,7 +13,6 @@ from pca_tasks.model.notebook import drivers
 from pca_tasks.report.figures import MOST_COMPONENTS, MOST_NAMED, leading_features
 from pca_tasks.report.fleet import fleet
 from pca_tasks.report.wording import RULES, percent
-from pca_tasks.sources.arrow import to_matrix
 from pca_tasks.store.run import Run
 from pca_tasks.version import VERSION
 
@@ -21,10 +20,32 @@ _LONGEST_SETTING = 400  # characters
 _MOST_WORST_ROWS = 8
 
 
-def contents(run: Run) -> dict[str, Any]:
+def contents(run: Run, figures: dict[str, Any]) -> dict[str, Any]:
+    """Of the page of one model."""
+    model, points = run.model, figures["points"] or {}
+    return {
+        **_common(run),
+        "figures": figures,
+        "model": model,
+        "n_features": len(model.features),
+        "transforms": _transforms(model.spec.transforms.columns, model.spec.transforms.rows),
+        "n_categories": run.has("eta_squared.parquet") and len(run.table("eta_squared")),
+        "worst_rows": _worst_rows(points, figures["limits"]),
+        **(_fit(run, points) if run.facts.kind == "fit" else {"drift": run.drift}),
+    }
+
+
+def fleet_contents(run: Run, by: list[str]) -> dict[str, Any]:
+    # The models could take seconds to load, and the settings name the same transforms.
+    transforms = _transforms(**run.facts.settings.get("transform", {}))
+    own = {"n_features": len(run.facts.features), "transforms": transforms}
+    return _common(run) | own | fleet(run, by)
+
+
+def _common(run: Run) -> dict[str, Any]:
     facts = run.facts
     verdict = facts.drift and facts.drift.summary  # which is the headline already
-    common = {
+    return {
         "facts": facts,
         "warnings": [text for text in facts.warnings if text != verdict],
         "version": VERSION,
@@ -34,20 +55,6 @@ def contents(run: Run) -> dict[str, Any]:
         "omitted": _by_value(facts.omitted),
         "settings": list(_settings(facts.settings)),
     }
-    if facts.groups:
-        # Its models could take seconds to load, and the settings name the same transforms.
-        transforms = _transforms(**facts.settings.get("transform", {}))
-        common |= {"n_features": len(facts.features), "transforms": transforms}
-        return common | fleet(run, facts.groups.by)
-    model = run.model
-    common |= {
-        "model": model,
-        "n_features": len(model.features),
-        "transforms": _transforms(model.spec.transforms.columns, model.spec.transforms.rows),
-        "n_categories": run.has("eta_squared.parquet") and len(run.table("eta_squared")),
-        "worst_rows": _worst_rows(run),
-    }
-    return common | (_fit(run) if facts.kind == "fit" else {"drift": run.drift})
 
 
 def _transforms(columns: Mapping[str, str] | None = None, rows: str | None = None) -> list[str]:
@@ -55,18 +62,17 @@ def _transforms(columns: Mapping[str, str] | None = None, rows: str | None = Non
     return [*steps, f"{rows} of each row"] if rows else steps
 
 
-def _worst_rows(run: Run) -> list[dict[str, Any]]:
+def _worst_rows(points: dict[str, list[Any]], limits: dict[str, float | None]) -> list[Any]:
     """The plotted rows that are beyond a limit, farthest first."""
-    if not run.has("points.parquet") or "row" not in (points := run.table("points")).column_names:
+    if "row" not in points:
         return []
-    limits = run.model.monitor.limits
-    t2, spe = to_matrix(points.select(["t2", "spe"]).combine_chunks().to_batches()[0]).T
-    excess = np.fmax(t2 / limits.t2, spe / limits.spe)
+    ratios = [np.array(points[name], float) / limit for name, limit in limits.items() if limit]
+    excess = np.fmax.reduce(ratios)
     worst = np.argsort(-excess, kind="stable")[:_MOST_WORST_ROWS]
-    return [points.slice(at, 1).to_pylist()[0] for at in worst.tolist() if excess[at] > 1]
+    return [{name: cells[at] for name, cells in points.items()} for at in worst if excess[at] > 1]
 
 
-def _fit(run: Run) -> dict[str, Any]:
+def _fit(run: Run, points: dict[str, list[Any]]) -> dict[str, Any]:
     model, selection = run.model, run.selection
     shares = model.explained_variance_ratio.tolist()
     cumulative = run.table("eigenvalues")["cumulative_variance_ratio"]
@@ -87,7 +93,7 @@ def _fit(run: Run) -> dict[str, Any]:
         "rules": rules,
         "reconstruction": run.table("reconstruction").slice(len(shares) - 1, 1).to_pylist()[0],
         "adequacy": run.adequacy,
-        "dominant": _dominant(run),
+        "dominant": _dominant(run, points),
         "pairs": _first_rows(run, "redundant_pairs", 10),
         "supplementary": run.has("supplementary.parquet") and len(run.table("supplementary")),
         **_feature_tables(run),
@@ -109,11 +115,10 @@ def _first_rows(run: Run, name: str, most: int) -> list[dict[str, Any]]:
     return run.table(name).slice(0, most).to_pylist() if run.has(f"{name}.parquet") else []
 
 
-def _dominant(run: Run) -> list[dict[str, Any]]:
+def _dominant(run: Run, points: dict[str, list[Any]]) -> list[dict[str, Any]]:
     """The rows that make much of a variance, with their labels."""
     if not run.has("dominant.parquet"):
         return []
-    points = run.table("points").to_pydict() if run.has("points.parquet") else {}
     labels = dict(zip(points.get("row", ()), points.get("label", ()), strict=False))
     return [row | {"label": labels.get(row["row"])} for row in run.table("dominant").to_pylist()]
 

@@ -24,15 +24,15 @@ _ROUNDING = 1e-10  # of the total variance
 
 def figures(run: Run) -> dict[str, Any]:
     model, facts = run.model, run.facts
-    points = run.table("points").to_pydict() if run.has("points.parquet") else None
+    points = run.table("points").to_pydict() if run.has("points.parquet") else {}
     data: dict[str, Any] = {
         "kind": facts.kind,
         "components": model.component_names[:MOST_COMPONENTS],
         "shares": model.explained_variance_ratio[:MOST_COMPONENTS],
         "spreads": np.sqrt(model.eigenvalues @ model.mixing[:, :MOST_COMPONENTS] ** 2),
-        "limits": _limits(model, points["spe"] if points else []),
+        "limits": _limits(run, points.get("spe", [])),
         "colorTitle": facts.settings["report"]["color"] or model.spec.color,
-        "points": points,
+        "points": points if points.get("t2") else None,
         "categories": _categories(run),
     }
     if facts.kind == "fit":
@@ -42,9 +42,10 @@ def figures(run: Run) -> dict[str, Any]:
     return data
 
 
-def _limits(model: Model, spe: list[float | None]) -> dict[str, float | None]:
+def _limits(run: Run, spe: list[float | None]) -> dict[str, float | None]:
     """SPE has none if the components reproduce every row, since it is then only rounding."""
-    limits = model.monitor.limits
+    model = run.model
+    limits = model.monitor.training_limits if run.facts.kind == "fit" else model.monitor.limits
     is_noise = max([limits.spe, *filter(None, spe)]) <= _ROUNDING * model.total_variance
     return {"t2": limits.t2, "spe": None if is_noise else limits.spe}
 

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pca_tasks.report import wording
-from pca_tasks.report.contents import contents
+from pca_tasks.report.contents import contents, fleet_contents
 from pca_tasks.report.figures import figures
 from pca_tasks.storage.documents import to_json
 from pca_tasks.store.run import Run
@@ -31,7 +31,7 @@ _templates.filters.update(wording.FILTERS)
 def render(run: Run) -> bytes:
     """The whole page, which needs no other file and no network."""
     if run.facts.groups:
-        return _page("fleet", contents(run), _module("fleet"))
+        return _page("fleet", fleet_contents(run, run.facts.groups.by), _module("fleet"))
     data = figures(run)
     # JSON has `<` only within strings, where this spelling cannot end the script.
     blob = to_json(data, indent=None).replace(b"<", rb"\u003c")
@@ -40,7 +40,7 @@ def render(run: Run) -> bytes:
         *(b"\n<script>", _plotly().read_bytes(), b"</script>"),
         *_module(*_PLOT_SCRIPTS),
     ]
-    return _page(run.facts.kind, contents(run) | {"figures": data}, scripts)
+    return _page(run.facts.kind, contents(run, data), scripts)
 
 
 def _page(template: str, values: dict[str, Any], scripts: list[bytes]) -> bytes:

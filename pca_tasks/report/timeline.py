@@ -13,12 +13,13 @@ _MOST_LISTED = 20
 
 
 def timeline(run: Run) -> dict[str, Any] | None:
-    if not run.has("control.parquet"):
+    if not run.has("control.parquet") or not len(control := run.table("control")):
         return None
-    control = run.table("control")
-    place = control["time" if "time" in control.column_names else "row"]
+    is_timed = "time" in control.column_names and control["time"].null_count < len(control)
+    # A stretch with no time is drawn at its neighbour's, so that its peak is not lost.
+    place = pc.fill_null_backward(pc.fill_null_forward(control["time" if is_timed else "row"]))
     return {
-        "title": run.drift["time"] if "time" in control.column_names else None,
+        "title": run.drift["time"] if is_timed else None,
         "isDated": pa.types.is_temporal(place.type),
         "zone": getattr(place.type, "tz", None),
         "places": _places(place),

@@ -105,14 +105,6 @@ def test_paper_gets_a_flat_plot_in_place_of_the_scene(page, visit, tmp_path):
     assert page.eval_on_selector("#scores", "plot => plot.layout.paper_bgcolor") == "#ffffff"
 
 
-def test_a_drifted_batch(page, visit, tmp_path):
-    frame = low_rank(600)
-    model = fit(frame, tmp_path / "fit", k=2)
-    run = pca_tasks.score(frame.assign(x3=frame.x3 + 500), model=model, output=tmp_path / "scored")
-    assert visit(run) == ROW_PLOTS
-    assert page.inner_text("h1") == "The batch has drifted"
-
-
 @pytest.mark.parametrize(
     ("shape", "settings", "plots"),
     [

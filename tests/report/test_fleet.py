@@ -91,3 +91,14 @@ def test_a_scored_fleet_lists_the_urgent_groups_first(tmp_path):
     assert table.index("spare unknown 200") < table.index("m2 absent") < table.index("m1 stable")
     assert "The batch has drifted" in words(scored.group("m9"))
     assert "The batch is stable" in words(scored.group("m1"))
+
+
+def test_a_group_with_no_scores_or_no_times_has_a_page(tmp_path):
+    frame = machines().assign(when=pd.date_range("2025-01-01", periods=2400, freq="h"))
+    model = fleet(frame, tmp_path / "fit", k=3, input__time="when")
+    frame.loc[frame.machine == "m1", "x0"] = np.nan
+    frame.loc[frame.machine == "m2", "when"] = pd.NaT
+    frame.loc[frame.machine == "m2", "x3"] += 10 * frame.x3.std()
+    scored = pca_tasks.score(frame, model=model, output=tmp_path / "scored")
+    assert "no row has scores" in words(scored.group("m1"))
+    assert "1. Rows 2 to 2,390 x3" in words(scored.group("m2"))

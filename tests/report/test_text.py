@@ -95,7 +95,7 @@ def test_scoring_gives_the_verdict_and_the_features(tmp_path):
     assert "no row has scores" in scored(batch[:5] * np.nan)
     drifted = scored(batch.assign(x3=batch.x3 + 2 * batch.x3.std()))
     assert "The batch has drifted" in drifted
-    assert "Missing x3 mean" in drifted
+    assert "Of the alarms x3 mean" in drifted
     assert "1% expected" in drifted
 
 

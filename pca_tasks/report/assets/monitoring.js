@@ -25,7 +25,14 @@ function controlTraces(measure, name, yaxis) {
   return isStretched ? [peaks, { ...line(`${measure}_mean`, colorOf("accent")), hoverinfo: "skip" }] : [peaks];
 }
 
-function episodeBand({ start, end }) {
+// An end that has no time of its own is drawn at that of its stretch.
+function endsOf({ start, end, first_row, last_row }) {
+  const placeOf = (row) => TIMELINE.places[TIMELINE.row.findLastIndex((first) => first <= row)];
+  return TIMELINE.title === null ? [first_row, last_row] : [start ?? placeOf(first_row), end ?? placeOf(last_row)];
+}
+
+function episodeBand(episode) {
+  const [start, end] = endsOf(episode);
   // The outline keeps a brief episode of a long batch visible.
   const [fillcolor, line] = [`${colorOf("bad")}1f`, { color: `${colorOf("bad")}55`, width: 1 }];
   return { type: "rect", x0: start, x1: end, yref: "paper", y0: 0, y1: 1, fillcolor, line, layer: "below" };
@@ -34,10 +41,11 @@ function episodeBand({ start, end }) {
 // The numbers of the listed episodes, as far as they have room.
 function episodeNumbers(element) {
   const along = (place) => (TIMELINE.isDated ? Date.parse(place.replace(" ", "T")) : place);
-  const [low, high] = span(TIMELINE.places.filter((place) => place !== null).map(along), 0.05);
+  const [low, high] = span(TIMELINE.places.map(along), 0.05);
   const room = (high - low) / (element.clientWidth - 120);
   let free = -Infinity;
-  return TIMELINE.episodes.flatMap(({ number, listed, start }) => {
+  return TIMELINE.episodes.flatMap((episode) => {
+    const [{ number, listed }, [start]] = [episode, endsOf(episode)];
     if (!listed || along(start) < free) return [];
     free = along(start) + room * (widthOf(String(number)) + 6);
     const font = { size: NAME_SIZE, color: colorOf("bad") };
