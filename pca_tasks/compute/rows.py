@@ -3,14 +3,17 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 
-from pca_tasks.sources.blocks import Block, joined
+from pca_tasks.sources.blocks import ROW_BITS, Block, joined
 from pca_tasks.sources.dataset import Part
+from pca_tasks.sources.roles import Roles
 
-_SMALL_CELLS = 1 << 16
-_JOINED_CELLS = 1 << 18
+_SMALL_BYTES = 512 << 10
+_JOINED_BYTES = 2 << 20
 
 
 class Stopped(Exception):
@@ -24,33 +27,70 @@ class Rows:
     # The rows, before filters, of each part that has been read, by its number.
     lengths: dict[int, int] = field(default_factory=dict)
 
+    @property
+    def _roles(self) -> Roles:
+        return self.parts[0].reader.binding.roles
+
     def blocks(self, carry: bool = False) -> Iterator[Block]:
         """Blocks that are not empty. Grouped ones always have their carried columns."""
-        roles = self.parts[0].reader.binding.roles
-        carry = carry or bool(roles.group_by)
+        carry = carry or bool(self._roles.group_by)
+        return self._joined(self._from_anywhere(carry), carry)
+
+    def _from_anywhere(self, carry: bool) -> Iterator[Block]:
+        def origin(part: Part) -> tuple[object, bool]:
+            return part.spill, part.spill is not None and part.number in part.spill
+
+        for (_, is_spilled), alike in groupby(self.parts, origin):
+            run = list(alike)
+            spill, numbers = run[0].spill, [part.number for part in run]
+            if spill is None:
+                yield from self._decoded(run, carry)
+            elif is_spilled:
+                locate = partial(_locate, dict(zip(numbers, run, strict=True)))
+                for block in spill.read(numbers, self._roles, locate, self.lengths):
+                    self._heed_stop()
+                    yield block
+            else:
+                # Joined first, so that thousands of small files are a few blocks to read back.
+                yield from spill.write(
+                    numbers, self._joined(self._decoded(run, True), True), self.lengths
+                )
+
+    def _decoded(self, parts: Sequence[Part], carry: bool) -> Iterator[Block]:
+        for part in parts:
+            random = np.random.default_rng(part.seed)
+            for block in part.blocks(carry):
+                self._heed_stop()
+                self.lengths[part.number] = block.end
+                if len(block):
+                    yield block.drawn(part.number, random.random(len(block)))
+
+    def _joined(self, blocks: Iterator[Block], carry: bool) -> Iterator[Block]:
+        roles = self._roles
         # Each group gets only its share of a block.
-        least = roles.block_rows * len(roles.numbers) // 2 if roles.group_by else _SMALL_CELLS
+        least = 4 * roles.block_rows * len(roles.numbers) if roles.group_by else _SMALL_BYTES
         small: list[Block] = []
-        n_cells = 0
-        for block in self._as_read(carry):
-            is_small = block.numbers.size < least
-            if small and (not is_small or n_cells >= max(_JOINED_CELLS, least)):
+        n_bytes = 0
+        for block in blocks:
+            size = block.numbers.nbytes + sum(array.nbytes for array in block.carried)
+            if small and (size >= least or n_bytes >= max(_JOINED_BYTES, least)):
                 yield joined(small, carry)
-                small, n_cells = [], 0
-            if is_small:
+                small, n_bytes = [], 0
+            if size < least:
                 small.append(block)
-                n_cells += block.numbers.size
+                n_bytes += size
             else:
                 yield block
         if small:
             yield joined(small, carry)
 
-    def _as_read(self, carry: bool) -> Iterator[Block]:
-        for part in self.parts:
-            random = np.random.default_rng(part.seed)
-            for block in part.blocks(carry):
-                if self.stop and self.stop.is_set():
-                    raise Stopped
-                self.lengths[part.number] = block.end
-                if len(block):
-                    yield block.drawn(part.number, random.random(len(block)))
+    def _heed_stop(self) -> None:
+        if self.stop and self.stop.is_set():
+            raise Stopped
+
+
+def _locate(parts: dict[int, Part], row_id: int) -> str:
+    """Name a spilled row, by decoding its part again."""
+    number, place = divmod(row_id, 1 << ROW_BITS)
+    block = next(block for block in parts[number].blocks() if place in block.ids)
+    return block.locate(int(np.searchsorted(block.ids, place)))

@@ -6,7 +6,7 @@ pandas, which would add a quarter of a second to every run.
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,18 @@ def _column(array: pa.Array) -> NDArray[Any]:
         is_valid = np.unpackbits(bits, count=start + len(array), bitorder="little")[start:]
         cells = np.where(is_valid.view(bool), cells, np.nan)
     return cells[:, None]
+
+
+def serialized(table: pa.Table) -> pa.Buffer:
+    """An IPC stream of just these rows."""
+    # Batches of a few rows would be slow to read. The dictionaries of several may not fit in one.
+    if any(column.num_chunks > 16 for column in table.columns[:1]):
+        with suppress(pa.ArrowException):
+            table = table.combine_chunks()
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
 
 
 def to_pandas(table: pa.Table, is_part: bool = False) -> Any:

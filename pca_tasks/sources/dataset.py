@@ -4,7 +4,6 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -29,18 +28,13 @@ class Part:
     reader: Reader
     seed: tuple[int, int]  # unique, and the same whenever this piece of this file is read
     number: int  # among the dataset's parts
-    spill: Spill | None = None
+    spill: Spill | None = None  # where a pass may keep its rows for the next
     threads: bool = False
 
     def blocks(self, carry: bool = False) -> Iterator[Block]:
         """The piece's rows, with the carried columns if `carry` is set."""
-        reader = self.reader
-        with storage_errors("read", reader.label):
-            if self.spill is None:
-                yield from reader.blocks(self.piece, carry, self.threads)
-            else:
-                decode = partial(reader.blocks, self.piece, True, self.threads)
-                yield from self.spill.blocks(self.seed, decode, reader.binding.roles)
+        with storage_errors("read", self.reader.label):
+            yield from self.reader.blocks(self.piece, carry, self.threads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,8 +127,10 @@ class Dataset:
     def spilling(self, every_file: bool = False) -> Iterator["Dataset"]:
         """The same plan, with slow files decoded once and then read back from local disk."""
         chosen = {s for s in self.inputs if s.file and (every_file or s.table.slow)}
-        row_bytes = 8 * (1 + len(self.roles.numbers) + 4 * len(self.roles.carried))
-        with open_spill(row_bytes * sum(source.table.n_rows for source in chosen)) as spill:
+        row_bytes = 8 * (2 + len(self.roles.numbers) + len(self.roles.carried))
+        has_text = not all(map(pa.types.is_primitive, self.schema.types))
+        needed = sum(row_bytes * s.table.n_rows + has_text * s.size for s in chosen)
+        with open_spill(needed) as spill:
             dataset = copy.copy(self)
             dataset.inputs = [
                 source.spilling_to(spill) if source in chosen else source for source in self.inputs

@@ -50,18 +50,23 @@ class Reader:
     tests: tuple[RowFilter, ...]
     keys: dict[str, str | None]
 
-    def blocks(self, piece: Piece, carry: bool, threads: bool) -> Iterator[Block]:
+    def request(self, carry: bool, threads: bool = False) -> Request:
         binding = self.binding
         wanted = [at for at in binding.carried if carry and isinstance(at, int)]
         wanted += [test.position for test in self.tests if test.number is None]
-        request = Request(binding.numbers, tuple(dict.fromkeys(wanted)), threads, binding.words)
-        step, end = binding.roles.block_rows, 0
+        return Request(binding.numbers, tuple(dict.fromkeys(wanted)), threads, binding.words)
+
+    def blocks(self, piece: Piece, carry: bool, threads: bool) -> Iterator[Block]:
+        request = self.request(carry, threads)
+        step, end = self.binding.roles.block_rows, 0
         for batch in piece.read(request):
             block = self._arrange(batch, request, carry, end)
             end = block.end
             # An empty block still tells how many rows the filters took out.
             for start in range(0, len(block) or 1, step):
-                yield block.between(start, start + step).checked()
+                yield (
+                    block if len(block) <= step else block.between(start, start + step)
+                ).checked()
 
     def _arrange(self, batch: Batch, request: Request, carry: bool, start: int) -> Block:
         binding, numbers, n_rows = self.binding, batch.numbers, len(batch.numbers)
@@ -86,7 +91,7 @@ class Reader:
         ]
         ids = np.arange(start, start + n_rows)
         block = Block(binding.roles, numbers, carried, batch.locate, ids, start + n_rows)
-        return block if passed.all() else block.take(np.flatnonzero(passed))
+        return block if not self.tests or passed.all() else block.take(np.flatnonzero(passed))
 
     def _key_number(self, key: str) -> float:
         try:

@@ -1,86 +1,95 @@
 """Decoded blocks kept on local disk, so that slow formats are decoded only once."""
 
-import math
-import mmap
-import os
 import shutil
 import tempfile
-import threading
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
-from itertools import islice
-from typing import IO, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from pca_tasks.features.spec import Locate
-from pca_tasks.sources.arrow import from_numpy
-from pca_tasks.sources.blocks import Block
+from pca_tasks.sources.arrow import serialized
+from pca_tasks.sources.blocks import ROW_BITS, Block
 from pca_tasks.sources.roles import Roles
-
-# A mapping spares a copy but holds a descriptor, so it suits only the few large blocks.
-_MAPPED_FROM = 1 << 19
+from pca_tasks.sources.scratch import Extent, NoRoomError, ScratchFile
 
 
 class _Stored(NamedTuple):
-    """Where a block is: its numbers in column-major order, then its ids and carried columns."""
-
-    file: "_SpillFile"
-    start: int
+    file: ScratchFile
+    numbers: Extent  # in column-major order
+    others: Extent  # the ids, the draws, and then the carried columns
     shape: tuple[int, ...]
-    carried_bytes: int
-    end: int
+    first_id: int
+    last_id: int
     has_holes: bool
 
 
-class _SpillFile(NamedTuple):
-    stream: IO[bytes]
-    lock: threading.Lock  # of its position
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """The blocks of some parts that one task read. A block may span several parts."""
 
-    def read(self, start: int, size: int) -> bytes:
-        with self.lock:
-            self.stream.seek(start)
-            return self.stream.read(size)
+    blocks: list[_Stored]
+    lengths: dict[int, int]
 
 
 class Spill:
-    """Its files have no name, so nobody else can open them and even a kill leaves nothing."""
+    """Parts go by their numbers. `lengths` are their rows before filters, as `Rows` keeps them."""
 
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
-        self._idle: list[_SpillFile] = []  # each writer takes its own, or they would wait in turn
-        self._stored: dict[Hashable, list[_Stored]] = {}
+        self._idle: list[ScratchFile] = []  # each writer takes its own, or they would wait in turn
+        self._runs: dict[int, _Run] = {}
         self._is_full = False
 
-    def blocks(
-        self, key: Hashable, decode: Callable[[], Iterator[Block]], roles: Roles
+    def __contains__(self, part: int) -> bool:
+        return part in self._runs
+
+    def write(
+        self, parts: Sequence[int], blocks: Iterator[Block], lengths: dict[int, int]
     ) -> Iterator[Block]:
-        """The blocks of `decode`, from the disk if they have all been through here before."""
-        if key in self._stored:
-            for at, stored in enumerate(self._stored[key]):
-                yield _read(stored, roles, partial(_locate, decode, at))
-            return
-        file: _SpillFile | None = None
+        """Pass on all the blocks of these parts, and keep them if there is room."""
+        file: ScratchFile | None = None
         written = []
-        for block in decode():
+        for block in blocks:
             if not self._is_full:
                 try:
                     file = file or self._take_file()
                     written.append(_append(block, file))
-                except OSError:
+                except NoRoomError:
                     self._is_full = True  # which only means that the rest is decoded again
             yield block
-        if file and not self._is_full:
-            self._stored[key] = written
-            self._idle.append(file)
+        if not self._is_full:
+            run = _Run(written, {part: lengths[part] for part in parts if part in lengths})
+            self._runs |= dict.fromkeys(parts, run)
+            self._idle += [file] if file else []
 
-    def _take_file(self) -> _SpillFile:
+    def read(
+        self,
+        parts: Sequence[int],
+        roles: Roles,
+        locate: Callable[[int], str],
+        lengths: dict[int, int],
+    ) -> Iterator[Block]:
+        """`locate` names a row by its id."""
+        # Neighbours that were written together are one range of ids.
+        for (run, _), alike in groupby(enumerate(parts), lambda p: (self._runs[p[1]], p[1] - p[0])):
+            own = [part for _, part in alike]
+            lengths |= {part: run.lengths[part] for part in own if part in run.lengths}
+            ends = own[0] << ROW_BITS, (own[-1] + 1) << ROW_BITS
+            for stored in run.blocks:
+                if stored.last_id >= ends[0] and stored.first_id < ends[1]:
+                    block = _read(stored, roles, locate)
+                    start, stop = np.searchsorted(block.ids, ends).tolist()
+                    if start < stop:
+                        yield block.between(start, stop)
+
+    def _take_file(self) -> ScratchFile:
         with suppress(IndexError):
             return self._idle.pop()
-        stream = self._stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
-        return _SpillFile(stream, threading.Lock())
+        return self._stack.enter_context(closing(ScratchFile()))
 
 
 @contextmanager
@@ -91,34 +100,30 @@ def open_spill(needed_bytes: int) -> Iterator[Spill | None]:
         yield Spill(stack) if has_room else None
 
 
-def _append(block: Block, file: _SpillFile) -> _Stored:
+def _append(block: Block, file: ScratchFile) -> _Stored:
     # Each block is a stream of its own, because its dictionaries may differ from the last.
-    sink, columns = pa.BufferOutputStream(), [from_numpy(block.ids), *block.carried]
-    batch = pa.RecordBatch.from_arrays(columns, [""] * len(columns))
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-    cells, carried = block.numbers.ravel(order="F"), sink.getvalue()
-    with file.lock:
-        start = file.stream.seek(0, os.SEEK_END)
-        if file.stream.write(cells.data) + file.stream.write(carried) < cells.nbytes + carried.size:
-            raise OSError("short write")
-    return _Stored(file, start, block.numbers.shape, carried.size, block.end, block.has_holes)
+    carried = serialized(pa.Table.from_arrays(block.carried, [""] * len(block.carried)))
+    return _Stored(
+        file,
+        file.append(block.numbers.ravel(order="F").data),
+        file.append(block.ids.data, block.chance.data, carried),
+        block.numbers.shape,
+        int(block.ids[0]),
+        int(block.ids[-1]),
+        block.has_holes,
+    )
 
 
-def _read(stored: _Stored, roles: Roles, locate: Locate) -> Block:
-    file, start, size = stored.file, stored.start, 8 * math.prod(stored.shape)
-    cells: mmap.mmap | bytes
-    if size >= _MAPPED_FROM:
-        # A mapping for each block lets its pages leave memory with it.
-        skip, descriptor = start % mmap.ALLOCATIONGRANULARITY, file.stream.fileno()
-        cells = mmap.mmap(descriptor, skip + size, access=mmap.ACCESS_READ, offset=start - skip)
-    else:
-        cells, skip = file.read(start, size), 0
-    numbers = np.ndarray(stored.shape, np.float64, cells, skip, order="F")
-    (batch,) = pa.ipc.open_stream(file.read(start + size, stored.carried_bytes))
-    ids = np.frombuffer(batch.column(0).buffers()[1] or b"", np.int64, len(batch))
-    return Block(roles, numbers, batch.columns[1:], locate, ids, stored.end, stored.has_holes)
-
-
-def _locate(decode: Callable[[], Iterator[Block]], block: int, row: int) -> str:
-    return next(islice(decode(), block, None)).locate(row)
+def _read(stored: _Stored, roles: Roles, locate: Callable[[int], str]) -> Block:
+    numbers = np.ndarray(stored.shape, np.float64, stored.file.view(stored.numbers), order="F")
+    # Copied, so that the few ids and cells which a pass keeps do not each hold a mapping open.
+    others, n_rows = stored.file.read(stored.others), len(numbers)
+    ids, chance = (
+        np.frombuffer(others, np.int64, n_rows),
+        np.frombuffer(others, float, n_rows, 8 * n_rows),
+    )
+    columns = pa.ipc.open_stream(pa.py_buffer(others)[16 * n_rows :]).read_all().columns
+    carried = [column.chunk(0) if column.num_chunks == 1 else column for column in columns]
+    return Block(
+        roles, numbers, carried, lambda row: locate(int(ids[row])), ids, 0, stored.has_holes, chance
+    )

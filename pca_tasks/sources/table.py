@@ -99,4 +99,5 @@ def rows_in(n_bytes: int, size: int, n_rows: int) -> int:
 def block_rows(width: int) -> int:
     """Rows to work on at once: near the cache's size, yet enough to keep BLAS at full speed."""
     width = max(width, 8)
-    return min(max(2**19 // width, 4096), max(2**22 // width, 16))
+    # Not 4096: columns that lie a power of two apart push each other out of the cache.
+    return min(max(2**19 // width, 4104), max(2**22 // width, 16))

@@ -1,10 +1,7 @@
 """Arrow data as a table: anything with `__arrow_c_stream__`, such as Polars or DuckDB gives."""
 
-import mmap
-import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, chain
@@ -13,9 +10,10 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from pca_tasks.errors import InputError
+from pca_tasks.sources.arrow import serialized
 from pca_tasks.sources.formats.stored_index import from_range, pandas_index, range_index
 from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, has_elements, to_numbers
-from pca_tasks.sources.scratch import scratch_errors
+from pca_tasks.sources.scratch import Extent, ScratchFile
 from pca_tasks.sources.table import (
     BATCH_BYTES,
     CATEGORY_BYTES,
@@ -92,7 +90,7 @@ class _ArrowPiece:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A slice would pickle all that it was cut from, and a nameless file cannot travel.
-        rows = pa.ipc.open_stream(_serialized(self._table(range(len(self.schema))))).read_all()
+        rows = pa.ipc.open_stream(serialized(self._table(range(len(self.schema))))).read_all()
         return _ArrowPiece, (
             rows,
             self.schema,
@@ -185,37 +183,28 @@ def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
 
 
 class _Spill:
-    """Its file has no name, so nobody else can open it and even a kill leaves nothing."""
+    """Its file lasts as long as any of its rows may be read."""
 
     def __init__(self) -> None:
-        with scratch_errors():
-            self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self.file = ScratchFile()
         weakref.finalize(self, self.file.close)
 
     def append(self, table: pa.Table) -> "_SpilledRun":
-        content, start = memoryview(_serialized(table)), self.file.tell()
-        with scratch_errors():
-            while content:
-                content = content[self.file.write(content) :]
-        return _SpilledRun(self, start, self.file.tell(), len(table))
+        return _SpilledRun(self, self.file.append(serialized(table)), len(table))
 
 
 @dataclass(frozen=True, eq=False)
 class _SpilledRun:
     spill: _Spill
-    start: int
-    stop: int
+    extent: Extent
     n_rows: int
 
     def __len__(self) -> int:
         return self.n_rows
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        # A mapping for each read lets its pages leave memory afterwards.
-        skip = self.start % mmap.ALLOCATIONGRANULARITY
-        length, offset = self.stop - self.start + skip, self.start - skip
-        mapped = mmap.mmap(self.spill.file.fileno(), length, access=mmap.ACCESS_READ, offset=offset)
-        return pa.ipc.open_stream(pa.py_buffer(mapped)[skip:]).__arrow_c_stream__(requested_schema)
+        content = pa.py_buffer(self.spill.file.view(self.extent))
+        return pa.ipc.open_stream(content).__arrow_c_stream__(requested_schema)
 
 
 def _as_table(run: _Run) -> pa.Table:
@@ -250,17 +239,6 @@ def _cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
     if pa.types.is_dictionary(array.type) and not pa.types.is_dictionary(kind):
         return array.dictionary.cast(kind).take(array.indices)
     return array if array.type == kind else array.cast(kind)
-
-
-def _serialized(table: pa.Table) -> pa.Buffer:
-    # Batches of a few rows would be slow to read. The dictionaries of several may not fit in one.
-    if table.column(0).num_chunks > 16:
-        with suppress(pa.ArrowException):
-            table = table.combine_chunks()
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return sink.getvalue()
 
 
 def _peek(runs: Sequence[_Run], schema: pa.Schema, at: int) -> pa.Array:

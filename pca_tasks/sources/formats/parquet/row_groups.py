@@ -1,7 +1,7 @@
 """Reading a Parquet file's row groups, in memory that does not follow their size."""
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
@@ -18,7 +18,7 @@ from pca_tasks.sources.formats.parquet.footer import ChunkSize, ParquetFile, unr
 from pca_tasks.sources.formats.parquet.layout import ColumnLayout, Selection, select
 from pca_tasks.sources.formats.stored_index import from_range
 from pca_tasks.sources.formats.typed import PEEK_ROWS, to_numbers
-from pca_tasks.sources.scratch import scratch_errors
+from pca_tasks.sources.scratch import Extent, ScratchFile
 from pca_tasks.sources.table import BATCH_BYTES, Batch, Request, block_rows, locator, rows_in
 from pca_tasks.storage.locations import storage_errors
 
@@ -157,22 +157,17 @@ class _Read:
     def _spooled(self, stripes: Sequence[Selection]) -> Iterator[Floats]:
         """The file has one column-major matrix for each batch."""
         width, dtype, rows, at = self.numbers.width, self.numbers.dtype, self.rows, 0
-        with scratch_errors():
-            spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        with spool:
+        with closing(ScratchFile()) as spool:
             for stripe in stripes:
                 for start, matrix in _whole(self._matrices(stripe, rows), rows, self.n_rows):
-                    cells = np.asfortranarray(matrix, dtype).T.data.cast("B")
-                    with scratch_errors():
-                        spool.seek(dtype.itemsize * (start * width + at * len(matrix)))
-                        while cells:
-                            cells = cells[spool.write(cells) :]
+                    place = dtype.itemsize * (start * width + at * len(matrix))
+                    spool.write_at(place, np.asfortranarray(matrix, dtype).T.data)
                 at += stripe.width
-            spool.seek(0)
             for start in range(0, self.n_rows, rows):
-                shape = (width, min(rows, self.n_rows - start))
-                stored = np.fromfile(spool, dtype, shape[0] * shape[1])
-                yield stored.reshape(shape).T.astype(np.float64, copy=False)
+                n_rows, row_bytes = min(rows, self.n_rows - start), dtype.itemsize * width
+                cells = spool.view(Extent(start * row_bytes, n_rows * row_bytes))
+                stored = np.ndarray((n_rows, width), dtype, cells, order="F")
+                yield stored.astype(np.float64, copy=False)
 
     def _matrices(self, stripe: Selection, rows: int) -> Iterator[tuple[int, NDArray[Any]]]:
         """Each after its first row."""
