@@ -26,6 +26,7 @@ LABELS = {
     "dask": "dask.dataframe by hand",
     "sklearn": "pandas + scikit-learn",
     "sklearn-default": "pandas + scikit-learn, default solver",
+    "sklearn-by-group": "pandas + scikit-learn, group by group",
     "incremental": "IncrementalPCA",
     "dask-ml": "dask-ml",
 }
@@ -35,6 +36,7 @@ _SCRIPTS = {
     "dask": "dask_by_hand",
     "sklearn": "pandas_sklearn",
     "sklearn-default": "pandas_sklearn",
+    "sklearn-by-group": "pandas_sklearn_by_group",
     "incremental": "incremental_pca",
     "dask-ml": "dask_ml_pca",
 }
@@ -92,7 +94,8 @@ def _features(workload: Workload) -> list[str] | None:
 
 def _config(workload: Workload, files: list[Path], scratch: Path) -> dict[str, Any]:
     return {
-        "input": {"path": _source(files), "features": _features(workload)},
+        "input": {"path": _source(files), "features": _features(workload)}
+        | ({"group_by": "unit"} if workload.table.groups else {}),
         "missing": {"method": "pairwise"} if workload.table.missing else {},
         "select": {"k": workload.k},
         "project": {"enabled": not workload.refit},

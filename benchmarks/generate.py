@@ -84,6 +84,8 @@ def _rows(table: Table, start: int, stop: int) -> pa.Table:
     rng = np.random.default_rng([2, start])
     if table.quoted_text:
         columns["note"] = pa.array(_NOTES).take(rng.integers(len(_NOTES), size=len(ids)))
+    if table.groups:
+        columns["unit"] = rng.integers(table.groups, size=len(ids))
     if table.embedding:
         offsets = np.arange(len(ids) + 1, dtype=np.int32) * table.columns
         columns["embedding"] = pa.ListArray.from_arrays(offsets, values.T.ravel())

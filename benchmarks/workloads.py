@@ -23,6 +23,7 @@ class Table:
     embedding: bool = False  # the numbers are one list column
     quoted_text: bool = False
     string_ids: bool = False
+    groups: int = 0  # the values of a column `unit`, each of which gets its own model
 
     def scaled(self, scale: float) -> Self:
         rows = max(round(self.rows * scale), _FEWEST_ROWS)
@@ -47,6 +48,7 @@ TALL = Table("tall", 4_000_000, 100, files=16)
 NAMED = ("tall", "csv", "wide")
 _EVERYONE = ("ours", "flow", "polars", "dask", "sklearn", "incremental", "dask-ml")
 _VERY_WIDE = ("ours", "sklearn-default")
+_BY_GROUP = ("ours", "sklearn-by-group")
 _FLOAT32 = 1e-4  # the peers compute in the stored type
 
 _BY_TABLE = (
@@ -76,6 +78,8 @@ _BY_TABLE = (
     Workload(Table("gzip-csv", 1_000_000, 40, suffix="csv.gz")),
     Workload(Table("zstd", 800_000, 60, files=4, compression="zstd")),
     Workload(Table("string-ids", 2_000_000, 20, files=4, string_ids=True)),
+    Workload(Table("groups-200", 4_000_000, 50, files=16, groups=200), _BY_GROUP),
+    Workload(Table("groups-2000", 4_000_000, 50, files=16, groups=2000), _BY_GROUP),
     Workload(Table("few-of-many", 250_000, 200, files=2), k=5, n_features=12),
 )
 WORKLOADS = {workload.table.name: workload for workload in _BY_TABLE} | {

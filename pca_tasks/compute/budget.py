@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from pca_tasks.compute.machine import allowed_memory, allowed_threads
 from pca_tasks.config import ComputeConfig
 from pca_tasks.config.sections import SolverName
@@ -12,6 +14,7 @@ from pca_tasks.sources.dataset import Dataset
 _PROCESS_BYTES = 150 << 20  # Python, the libraries and the row sample
 _BLOCKS_PER_THREAD = 4
 _SLACK_BYTES = 32 << 20  # freed blocks that the allocator keeps
+_KEPT_TEXT_BYTES = 32 << 20  # a few batches of it, and a row group of the scores
 
 # The bytes that some work needs at its peak, on a number of threads.
 Cost = Callable[[int], int]
@@ -52,8 +55,11 @@ def out_of_memory(compute: ComputeConfig, needed: int, cause: str) -> ConfigErro
 def reading_bytes(dataset: Dataset, threads: int) -> int:
     """What a pass holds of the rows at once."""
     roles = dataset.roles
-    block = (
-        8 * min(roles.block_rows, dataset.expected_rows or roles.block_rows) * len(roles.numbers)
+    rows = min(roles.block_rows, dataset.expected_rows or roles.block_rows)
+    block = 8 * rows * (len(roles.numbers) + len(roles.carried))
+    decoder = max(
+        source.table.memory(source.parts[0].reader.request(carry=True)) for source in dataset.inputs
     )
-    decoder = max(source.table.decoder_memory for source in dataset.inputs)
-    return threads * (decoder + _BLOCKS_PER_THREAD * block + min(4 * block, _SLACK_BYTES))
+    has_text = not all(map(pa.types.is_primitive, dataset.schema.types))
+    blocks = _BLOCKS_PER_THREAD * block + min(4 * block, _SLACK_BYTES)
+    return threads * (decoder + blocks + has_text * _KEPT_TEXT_BYTES)

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import Path
+from itertools import product
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import psutil
@@ -13,7 +14,6 @@ from threadpoolctl import ThreadpoolController
 
 from pca_tasks.config import ComputeConfig
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 # For fewer features, BLAS's threads mostly spin, and take cores from the decoders.
 _THREADED_FROM = 256
 
@@ -32,11 +32,29 @@ def allowed_memory(compute: ComputeConfig) -> int:
 
 @cache
 def _machine_memory() -> int:
-    limits = [int(psutil.virtual_memory().total)]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # absent, or "max"
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
+    return min([int(psutil.virtual_memory().total), *cgroup_limits(Path("/"))])
+
+
+def cgroup_limits(root: Path) -> Iterator[int]:
+    """The memory limits of this process's control group, and of the groups above it.
+
+    A container sets one at the top. systemd and Slurm set one on a service or job further down.
+    """
+    lines: list[str] = []
+    names: tuple[str, ...]
+    with suppress(OSError):  # only Linux has them
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        if not controllers:
+            top, names = "", ("memory.max", "memory.high")
+        elif "memory" in controllers.split(","):  # version 1
+            top, names = "memory", ("memory.limit_in_bytes",)
+        else:
+            continue
+        own = PurePosixPath(path.lstrip("/"))
+        for folder, name in product([own, *own.parents], names):
+            with suppress(OSError, ValueError):  # absent, or "max"
+                yield int((root / "sys/fs/cgroup" / top / folder / name).read_text())
 
 
 @cache

@@ -17,9 +17,9 @@ from pca_tasks.compute.machine import blas_threads
 from pca_tasks.compute.rows import Rows, Stopped
 from pca_tasks.compute.stopping import WorkerStop
 from pca_tasks.core.batching import pack
+from pca_tasks.core.buffers import keep_buffers
 from pca_tasks.errors import InputError
 from pca_tasks.progress import listener
-from pca_tasks.sources.buffers import keep_buffers
 from pca_tasks.sources.dataset import Dataset, Part
 from pca_tasks.sources.formats.frames import PendingPiece
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pca_tasks.core.arrays import Floats
+from pca_tasks.core.buffers import empty_like
 
 # Taking the mean out after a product loses as many digits as the mean has over the spread.
 _NEAR = 1e3
@@ -15,7 +16,7 @@ def is_near_origin(mean: Floats, std: Floats) -> bool:
 def centred_product(values: Floats, mean: Floats, std: Floats, matrix: Floats) -> Floats:
     """`(values - mean) @ matrix`, in column-major order."""
     if not is_near_origin(mean, std):
-        return (matrix.T @ (values - mean).T).T
+        return (matrix.T @ np.subtract(values, mean, out=empty_like(values)).T).T
     product = (matrix.T @ values.T).T
     product -= mean @ matrix
     return product
@@ -26,7 +27,7 @@ def scatter_product(
 ) -> Floats:
     """The rows' scatter matrix about `mean`, times `matrix`."""
     if not is_near_origin(mean, std):
-        values, mean = values - mean, np.zeros(len(mean))
+        values, mean = np.subtract(values, mean, out=empty_like(values)), np.zeros(len(mean))
     scores = centred_product(values, mean, std, matrix)
     if weights is not None:
         scores *= weights[:, None]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.buffers import empty_like
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +27,12 @@ class Moments:
         counts = np.ones(len(values)) if weights is None else weights
         weight = float(counts.sum())
         origin = counts @ values / weight
-        centred = values - origin
+        centred = np.subtract(values, origin, out=empty_like(values))
         offset = counts @ centred / weight
         if weights is not None:
             centred *= np.sqrt(weights)[:, None]
         scatter = centred.T @ centred
-        scatter -= np.outer(offset * weight, offset)
+        scatter -= (offset * weight)[:, None] * offset
         return cls(weight, origin, offset, scatter)
 
     @property
@@ -47,7 +48,7 @@ class Moments:
         share = other.weight / weight
         gap = (other.origin - self.origin) + (other.offset - self.offset)
         between = gap * np.sqrt(self.weight * share)
-        scatter = np.outer(between, between)
+        scatter = between[:, None] * between
         scatter += self.scatter
         scatter += other.scatter
         return Moments(weight, self.origin, self.offset + gap * share, scatter)
@@ -70,7 +71,7 @@ class Marginals:
             holes = np.isnan(values)
             sums, weight = counts @ np.where(holes, 0.0, values), counts @ ~holes
         origin = _ratio(sums, weight)
-        centred = values - origin
+        centred = np.subtract(values, origin, out=empty_like(values))
         if holes is not None:
             centred[holes] = 0
         offset = _ratio(counts @ centred, weight)

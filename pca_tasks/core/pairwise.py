@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Bools, Floats, Ints
 from pca_tasks.core.moments import Moments
 from pca_tasks.core.solvers import correlation_form, eigenpairs, rounding_level
@@ -31,7 +32,8 @@ class PairMoments:
         """Summarize a block. Without `spreads`, everything but `pairwise` works."""
         from scipy.sparse import csr_array
 
-        centred = np.array(values, order="C")  # the sparse products read whole rows
+        centred = buffers.empty(values.shape, "C")  # the sparse products read whole rows
+        centred[...] = values
         missing = np.isnan(centred)
         holes = np.flatnonzero(missing)
         row_weights = np.ones(len(values)) if weights is None else weights
@@ -139,7 +141,8 @@ def repair(matrix: Floats) -> tuple[Floats, float]:
 def _shared_counts(present: Bools, weights: Floats | None) -> Floats:
     if weights is None and len(present) <= 2**24:
         # Single precision is twice as fast, and counts this far exactly.
-        marks = present.astype(np.float32)
+        marks = buffers.empty(present.shape, "C", np.float32)
+        marks[...] = present
         return (marks.T @ marks).astype(np.float64)
     cells = present.astype(np.float64)
     counts = cells.T @ (cells if weights is None else cells * weights[:, None])

@@ -29,7 +29,9 @@ class Extremes:
 
     @classmethod
     def of(cls, values: Floats) -> "Extremes":
-        return cls(np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan))
+        if not len(values):
+            return cls(*np.full((2, values.shape[1]), np.nan))
+        return cls(np.fmin.reduce(values), np.fmax.reduce(values))
 
     def merge(self, other: "Extremes") -> "Extremes":
         return Extremes(np.fmin(self.lowest, other.lowest), np.fmax(self.highest, other.highest))

@@ -14,6 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core.buffers import widened
 
 # Dask's settings are global, and changes that overlap would restore each other's values.
 _dask_settings = threading.Lock()
@@ -50,12 +51,12 @@ def to_integers(times: pa.Array) -> Ints:
 
 def to_matrix(batch: pa.RecordBatch) -> Floats:
     """Integer and float columns as a column-major float64 matrix, with NaN for null."""
-    return _tensor(batch).astype(np.float64, copy=False)
+    return widened(_tensor(batch))
 
 
 def to_column(array: pa.Array) -> Floats:
     """Floats as a matrix of one column. It is read-only where Arrow's own memory will do."""
-    return _column(array).astype(np.float64, copy=False)
+    return widened(_column(array))
 
 
 def to_stored_floats(batch: pa.RecordBatch) -> NDArray[Any]:

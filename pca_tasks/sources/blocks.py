@@ -8,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 import pyarrow as pa
 
+from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.groups import EVERYONE, Key
 from pca_tasks.errors import InputError
@@ -93,7 +94,7 @@ class Block:
         indices, locate = from_numpy(rows), self.locate
         return Block(
             self.roles,
-            self.numbers.T.take(rows, axis=1).T,
+            _gathered(self.numbers, rows),
             [_taken(array, indices) for array in self.carried],
             lambda row: locate(int(rows[row])),
             self.ids[rows],
@@ -126,7 +127,7 @@ def joined(blocks: Sequence[Block], carry: bool) -> Block:
         at = bisect_right(starts, row) - 1
         return locators[at](row - starts[at])
 
-    numbers = np.empty((starts[-1], blocks[0].numbers.shape[1]), order="F")
+    numbers = buffers.empty((starts[-1], blocks[0].numbers.shape[1]), "F")
     np.concatenate([block.numbers for block in blocks], out=numbers)
     # Chunks keep their own dictionaries, whose union might not fit the index type.
     columns = zip(*(block.carried for block in blocks), strict=True) if carry else ()
@@ -153,6 +154,18 @@ def check_finite(values: Floats, names: Sequence[str], locate: Locate) -> bool:
             f"or list {'.inf' if values[row, at] > 0 else '-.inf'} under input.missing_values."
         )
     return True
+
+
+def _gathered(numbers: Floats, rows: Ints) -> Floats:
+    # NumPy would first copy the whole matrix into the other order, and in its default mode, `out`.
+    gathered = buffers.empty(
+        (len(rows), numbers.shape[1]), "C" if numbers.flags.c_contiguous else "F"
+    )
+    if numbers.flags.c_contiguous:
+        numbers.take(rows, axis=0, out=gathered, mode="clip")
+    else:
+        numbers.T.take(rows, axis=1, out=gathered.T, mode="clip")
+    return gathered
 
 
 def _taken(array: pa.Array | pa.ChunkedArray, rows: pa.Array) -> pa.Array:

@@ -54,7 +54,8 @@ class Reader:
         binding = self.binding
         wanted = [at for at in binding.carried if carry and isinstance(at, int)]
         wanted += [test.position for test in self.tests if test.number is None]
-        return Request(binding.numbers, tuple(dict.fromkeys(wanted)), threads, binding.words)
+        verbatim, rows = tuple(dict.fromkeys(wanted)), binding.roles.block_rows
+        return Request(binding.numbers, verbatim, threads, binding.words, rows)
 
     def blocks(self, piece: Piece, carry: bool, threads: bool) -> Iterator[Block]:
         request = self.request(carry, threads)

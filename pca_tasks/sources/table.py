@@ -47,6 +47,7 @@ class Request:
     verbatim: tuple[int, ...] = ()
     threads: bool = False  # cores are idle, so the decoder may use threads of its own
     missing: tuple[str, ...] = ()  # further markers, for numbers that a typed format holds as text
+    rows: int = 0  # in a batch, where more than the usual `block_rows` are wanted
 
 
 class Batch(NamedTuple):
@@ -78,12 +79,18 @@ class Table:
     format: str  # for people, such as "Parquet" or "text: semicolons, decimal comma, header"
     notes: tuple[str, ...] = ()  # what was set aside, for the user to see
     slow: bool = False  # decoding costs more than spilling the result and reading it back
-    decoder_memory: int = 0  # bytes that reading one piece holds at once, beyond a batch
+    # The bytes that reading one piece holds at once, beyond a batch. They may follow the request.
+    decoder_memory: int | Callable[[Request], int] = 0
     # The lowest and highest value of the column at a position, if known and it has no nulls.
     bounds: Callable[[int], pa.Array | None] | None = None
     # The first values of the column at a position, verbatim: up to about a thousand, read cheaply.
     head: Callable[[int], pa.Array] | None = None
+    decimal: str | None = None  # in text, the decimal mark that its cells show; "" if none does
     variant: str = ""  # changes with whatever decides its rows and names, besides the file itself
+
+    def memory(self, request: Request) -> int:
+        memory = self.decoder_memory
+        return memory if isinstance(memory, int) else memory(request)
 
 
 def locator(label: object, start: int) -> Callable[[int], str]:

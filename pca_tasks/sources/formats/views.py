@@ -26,6 +26,13 @@ class _Columns:
     columns: tuple[Column, ...]
     places: tuple[int | None, ...]  # in the file; None if the column was added after it was written
 
+    def as_stored(self, request: Request) -> Request:
+        numbers, verbatim = (
+            tuple(place for at in positions if (place := self.places[at]) is not None)
+            for positions in (request.numbers, request.verbatim)
+        )
+        return replace(request, numbers=numbers, verbatim=verbatim)
+
     def conformed(self, at: int, array: pa.Array) -> pa.Array:
         kind = self.columns[at].type
         return array if array.type == kind else array.cast(kind)
@@ -48,6 +55,7 @@ def view(
         columns=seen.columns,
         pieces=tuple(pieces),
         n_rows=table.n_rows if live is None else int(live.sum()),
+        decoder_memory=partial(_memory, table, seen),
         bounds=partial(_ask, table.bounds, seen),
         head=pieces[0].head if pieces else None,
     )
@@ -69,6 +77,10 @@ def _columns(stored: Sequence[Column], fields: Sequence[StoredField]) -> _Column
     return _Columns(tuple(columns), places)
 
 
+def _memory(table: Table, seen: _Columns, request: Request) -> int:
+    return table.memory(seen.as_stored(request))
+
+
 def _ask(
     bounds: Callable[[int], pa.Array | None] | None, seen: _Columns, at: int
 ) -> pa.Array | None:
@@ -88,13 +100,9 @@ class _Piece:
         return self.stored.size
 
     def read(self, request: Request) -> Iterator[Batch]:
-        places, start = self.seen.places, 0
-        numbers, verbatim = (
-            tuple(place for at in positions if (place := places[at]) is not None)
-            for positions in (request.numbers, request.verbatim)
-        )
+        start = 0
         live = None if self.live_bits is None else np.unpackbits(self.live_bits).view(bool)
-        for batch in self.stored.read(replace(request, numbers=numbers, verbatim=verbatim)):
+        for batch in self.stored.read(self.seen.as_stored(request)):
             batch, n_rows = self._completed(batch, request), len(batch.numbers)
             if live is None:
                 yield batch

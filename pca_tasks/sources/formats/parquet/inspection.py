@@ -70,14 +70,13 @@ class ParquetInspector:
             pieces.append(
                 RowGroups(source, layout, run, start, rows, len(rows) * row_bytes, chunks)
             )
-        numbers = Request(tuple(at for at, c in enumerate(layout.columns) if c.kind is Kind.NUMBER))
         return Table(
             layout.columns,
             tuple(pieces),
             starts[-1],
             "Parquet",
             slow=file.is_remote or max(counts, default=0) < SHORT_ROWS,
-            decoder_memory=0 if source.is_tiny else _memory(pieces, numbers),
+            decoder_memory=0 if source.is_tiny else partial(_memory, pieces),
             bounds=partial(_bounds, source, layout),
             head=pieces[0].head if pieces else None,
         )

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Floats
 from pca_tasks.sources.arrow import to_stored_floats
-from pca_tasks.sources.buffers import borrowed
 from pca_tasks.sources.formats.parquet.footer import ChunkSize, ParquetFile, unreadable
 from pca_tasks.sources.formats.parquet.layout import ColumnLayout, Selection, select
 from pca_tasks.sources.formats.stored_index import from_range
@@ -112,7 +112,7 @@ class _Read:
         self.piece, self.reader, self.request = piece, reader, request
         self.n_rows = len(piece.index)
         self.numbers = select(piece.layout, request.numbers)
-        self.rows = block_rows(self.numbers.width)
+        self.rows = max(block_rows(self.numbers.width), request.rows)
 
     def batches(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
         method = self.piece.method(self.numbers)
@@ -126,9 +126,10 @@ class _Read:
         both = select(self.piece.layout, tuple(dict.fromkeys([*numbers, *verbatim])))
         places, start = [both.positions.index(at) for at in verbatim], 0
         # Many decoders push each other out of the cache, so each gets a longer turn.
-        for batch in self.decode(both, self.rows * (4 if len(numbers) > 16 else 1)):
+        rows = max(self.rows, block_rows(self.numbers.width) * (4 if len(numbers) > 16 else 1))
+        for batch in self.decode(both, rows):
             chosen = batch.select(range(len(numbers))) if both is not self.numbers else batch
-            matrix = self._matrix(chosen, self.numbers, start).astype(np.float64, copy=False)
+            matrix = buffers.widened(self._matrix(chosen, self.numbers, start))
             yield matrix, [batch.column(at) for at in places]
             start += len(batch)
 
@@ -144,15 +145,16 @@ class _Read:
                 matrix = matrix[len(batch) :]
 
     def _held(self, stripes: Sequence[Selection]) -> Iterator[Floats]:
-        with borrowed((self.n_rows, self.numbers.width), self.numbers.dtype) as held:
-            at = 0
-            for stripe in stripes:
-                rows = max(2**17 // stripe.width, self.rows)
-                for start, matrix in self._matrices(stripe, rows):
-                    held[start : start + len(matrix), at : at + stripe.width] = matrix
-                at += stripe.width
-            for start in range(0, self.n_rows, self.rows):
-                yield held[start : start + self.rows].astype(np.float64, order="F")
+        held, at = buffers.empty((self.n_rows, self.numbers.width), "F", self.numbers.dtype), 0
+        for stripe in stripes:
+            for start, matrix in self._matrices(stripe, max(2**17 // stripe.width, self.rows)):
+                held[start : start + len(matrix), at : at + stripe.width] = matrix
+            at += stripe.width
+        for start in range(0, self.n_rows, self.rows):
+            # A copy, because a view that lingered would keep all this from the next piece.
+            rows = held[start : start + self.rows]
+            np.copyto(batch := buffers.empty(rows.shape, "F"), rows)
+            yield batch
 
     def _spooled(self, stripes: Sequence[Selection]) -> Iterator[Floats]:
         """The file has one column-major matrix for each batch."""
@@ -167,7 +169,7 @@ class _Read:
                 n_rows, row_bytes = min(rows, self.n_rows - start), dtype.itemsize * width
                 cells = spool.view(Extent(start * row_bytes, n_rows * row_bytes))
                 stored = np.ndarray((n_rows, width), dtype, cells, order="F")
-                yield stored.astype(np.float64, copy=False)
+                yield buffers.widened(stored)
 
     def _matrices(self, stripe: Selection, rows: int) -> Iterator[tuple[int, NDArray[Any]]]:
         """Each after its first row."""
