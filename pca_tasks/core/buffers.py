@@ -18,15 +18,19 @@ _MOST_WASTE = 4  # times the size that was asked for
 _thread = threading.local()
 
 
+class _Spare(dict[int, NDArray[np.uint8]]):
+    """Buffers by their ids. Unlike a plain dict, it can be referred to weakly."""
+
+
 def keep_buffers() -> None:
     """Let this thread keep freed buffers until it ends. Any other gives them back at once."""
-    _thread.spare = {}
+    _thread.spare = _Spare()
 
 
 def empty(shape: tuple[int, ...], order: Order, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """As `np.empty`."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    spare: dict[int, NDArray[np.uint8]] | None = getattr(_thread, "spare", None)
+    spare: _Spare | None = getattr(_thread, "spare", None)
     if spare is None or size < _LEAST_BYTES:
         return np.empty(shape, dtype, order)
     sizes = {key: len(buffer) for key, buffer in spare.copy().items()}
@@ -38,8 +42,13 @@ def empty(shape: tuple[int, ...], order: Order, dtype: DTypeLike = np.float64) -
         buffer = np.empty(size, np.uint8)
     # Every view refers to this array, so the buffer is spare only when the last of them is gone.
     owner = np.frombuffer(buffer.data[:size], dtype)
-    weakref.finalize(owner, spare.__setitem__, id(buffer), buffer)
+    weakref.finalize(owner, _give_back, weakref.ref(spare), buffer)
     return owner.reshape(shape, order=order)
+
+
+def _give_back(home: "weakref.ref[_Spare]", buffer: NDArray[np.uint8]) -> None:
+    if (spare := home()) is not None:
+        spare[id(buffer)] = buffer
 
 
 def empty_like(matrix: NDArray[Any]) -> Floats:

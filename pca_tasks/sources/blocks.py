@@ -157,15 +157,11 @@ def check_finite(values: Floats, names: Sequence[str], locate: Locate) -> bool:
 
 
 def _gathered(numbers: Floats, rows: Ints) -> Floats:
-    # NumPy would first copy the whole matrix into the other order, and in its default mode, `out`.
-    gathered = buffers.empty(
-        (len(rows), numbers.shape[1]), "C" if numbers.flags.c_contiguous else "F"
-    )
+    # `take` first copies a matrix that is not row-major, and in its default mode also `out`.
+    shape = len(rows), numbers.shape[1]
     if numbers.flags.c_contiguous:
-        numbers.take(rows, axis=0, out=gathered, mode="clip")
-    else:
-        numbers.T.take(rows, axis=1, out=gathered.T, mode="clip")
-    return gathered
+        return numbers.take(rows, axis=0, out=buffers.empty(shape, "C"), mode="clip")
+    return numbers.T.take(rows, axis=1, out=buffers.empty(shape, "F").T, mode="clip").T
 
 
 def _taken(array: pa.Array | pa.ChunkedArray, rows: pa.Array) -> pa.Array:
