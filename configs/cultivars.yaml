@@ -4,4 +4,4 @@ input:
   path: data/wine.csv
   group_by: [cultivar]
 select:
-  threshold: 0.8  # each group keeps as many components as it needs for this
+  threshold: 0.8 # each group keeps as many components as it needs for this
