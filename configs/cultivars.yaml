@@ -5,3 +5,5 @@ input:
   group_by: [cultivar]
 select:
   threshold: 0.8 # each group keeps as many components as it needs for this
+output:
+  path: ../pca-output/cultivars

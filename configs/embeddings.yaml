@@ -10,3 +10,5 @@ project:
   vector: embedding # one list column, in place of PC1 to PC64
   normalize: true # unit rows, so that a dot product ranks by cosine
   dtype: float32
+output:
+  path: ../pca-output/embeddings

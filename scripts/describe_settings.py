@@ -20,7 +20,7 @@ SCHEMA = {
     **TypeAdapter(FitConfig | ScoreConfig).json_schema(),
 }
 HEAD = "| Key | Values | Default | Meaning |\n|---|---|---|---|"
-TYPES = {"boolean": "`true`, `false`", "string": "text", "array": "list"}
+TYPES = {"boolean": "`true`, `false`", "string": "text", "array": "list", "object": "mapping"}
 BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
 
 Schema = dict[str, Any]
@@ -54,7 +54,7 @@ def code(value: Any) -> str:
 def values(field: Schema) -> list[str]:
     if "anyOf" in field:
         found = [value for option in field["anyOf"] for value in values(option)]
-        return ["one or a list"] if "list" in found else found
+        return ["one or a list", *{"mapping"} & {*found}] if "list" in found else found
     if "enum" in field or "const" in field:
         return list(map(code, field.get("enum") or [field["const"]]))
     bounds = " and ".join(f"{sign} {field[key]:,}" for key, sign in BOUNDS.items() if key in field)

@@ -303,7 +303,7 @@ class OutputConfig(Section):
     path: Name | None = None
     """A folder or URL. Null: `pca-output/<job name>`."""
     keep_runs: Count | None = None
-    """Delete all but this many of the newest runs. Null keeps every run."""
+    """Delete all but this many of the runs with the latest as_of. Null keeps every run."""
 
 
 class ComputeConfig(Section):
@@ -378,7 +378,7 @@ class ScoreConfig(JobConfig):
     """A job that scores new rows with a fitted model."""
 
     model: Name
-    """A run, an output folder (for its latest run) or a `model.json`."""
+    """A run, an output folder (for its newest run at or before as_of) or a `model.json`."""
     project: ProjectionConfig = Field(default_factory=ProjectionConfig)
     monitor: GateConfig = Field(default_factory=GateConfig)
 
