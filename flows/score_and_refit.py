@@ -19,11 +19,12 @@ from typing import Literal
 from prefect import flow, pause_flow_run
 from prefect.input import RunInput
 from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
 
-from pca_tasks import DriftError, load_run
+from pca_tasks import ConfigError, DriftError, load_run
 from pca_tasks.flows import fit_pca, score_pca
 from pca_tasks.orchestration.parameters import job_for
-from pca_tasks.orchestration.summary import summary
+from pca_tasks.orchestration.summary import verdict
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 
@@ -46,9 +47,11 @@ def score_and_refit(score_config: str, fit_config: str, hours_to_decide: float =
         scored = load_run(error.path)
     if not scored.drift["drifted"]:
         return False
+    if not get_current_settings().api.url:
+        raise ConfigError("The batch drifted, and there is no UI to ask in. Set PREFECT_API_URL.")
     question = "Refit only if this change is the new normal, and not a fault."
     decision = pause_flow_run(
-        wait_for_input=Decision.with_initial_data(description=f"{question}\n\n{summary(scored)}"),
+        wait_for_input=Decision.with_initial_data(description=f"{question}\n\n{verdict(scored)}"),
         timeout=round(hours_to_decide * 3600),
         poll_interval=2,
     )

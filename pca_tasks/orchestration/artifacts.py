@@ -8,7 +8,6 @@ import numpy as np
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.logging import get_run_logger
 
-from pca_tasks.core.groups import spelled
 from pca_tasks.errors import redact
 from pca_tasks.model import Model
 from pca_tasks.orchestration.listener import optional
@@ -108,7 +107,7 @@ def _top_loadings(model: Model) -> Rows:
 def _drifted(features: Rows) -> Rows:
     measures = ("severity", "mean_shift", "spread_ratio", "correlation_change", "missing_share")
     return [
-        ({"group": spelled(entry["group"])} if "group" in entry else {})
+        ({"group": ", ".join(map(_cell, entry["group"]))} if "group" in entry else {})
         | {"feature": entry["feature"], "signals": ", ".join(entry["signals"])}
         | {name: entry[name] and round(entry[name], 2) for name in measures}
         for entry in features

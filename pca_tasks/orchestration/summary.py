@@ -28,7 +28,7 @@ def report_address(run: Run) -> str | None:
     return f"{redact(run.location)}/report.html"
 
 
-def summary(run: Run, warnings: Sequence[str] = ()) -> str:
+def summary(run: Run, warnings: Sequence[str]) -> str:
     parts = [f"## {_literal(run.facts.job)}"]
     if address := report_address(run):
         # Not a link, which a browser would not follow to a disk or a bucket.
@@ -40,6 +40,12 @@ def summary(run: Run, warnings: Sequence[str] = ()) -> str:
     facts += [("Warning", text) for text in alerts if text not in said]
     parts.append("\n".join(f"- **{label}:** {_literal(redact(text))}" for label, text in facts))
     return "\n\n".join(parts)
+
+
+def verdict(run: Run) -> str:
+    """A scoring run's, short enough for a dialog."""
+    address = report_address(run)
+    return _literal(run.drift["summary"]) + (f"\n\n{_line(address)}" if address else "")
 
 
 def contents(run: Run) -> str:
@@ -74,10 +80,12 @@ def _outcome(run: Run) -> Iterator[Fact]:
     if facts.drift:
         yield "Model", str(facts.model)
         yield "Drift", facts.drift.summary
-        episodes = longest_episodes(run.drift)
+        drift = run.drift
+        time = next(iter(drift.get("groups") or [drift])).get("time")
+        episodes = longest_episodes(drift)
         if (facts.episodes or 0) > len(episodes):
             yield "Episodes", f"{facts.episodes:,}, of which these are the longest"
-        yield from (("Episode", _episode(episode)) for episode in episodes)
+        yield from (("Episode", _episode(episode, time)) for episode in episodes)
 
 
 def longest_episodes(drift: dict[str, Any]) -> list[dict[str, Any]]:
@@ -92,9 +100,9 @@ def longest_episodes(drift: dict[str, Any]) -> list[dict[str, Any]]:
     return sorted(episodes, key=lambda episode: -episode["n_rows"])[:_MOST_EPISODES]
 
 
-def _episode(episode: dict[str, Any]) -> str:
-    start, end = episode["start"], episode["end"]
-    span = f"rows {start:,} to {end:,}" if isinstance(start, int) else f"{start} to {end}"
+def _episode(episode: dict[str, Any], time: str | None) -> str:
+    ends = ("an undated row" if episode[end] is None else episode[end] for end in ("start", "end"))
+    span = "{} {} to {}".format(time or "rows", *ends)
     if "group" in episode:
         span = f"group {spelled(episode['group'])}, {span}"
     return f"{span} ({counted(episode['n_rows'], 'row')}), led by {listing(episode['features'])}"

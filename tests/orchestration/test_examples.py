@@ -67,34 +67,41 @@ def shift_the_ash():
 def test_score_and_refit_waits_for_a_decision(server, page):
     score_and_refit = runpy.run_path("flows/score_and_refit.py")["score_and_refit"]
     first = pca_tasks.fit("configs/wine.yaml")
-    server.log_in(page)
 
     def start(pool):
-        arguments = (score_and_refit, "configs/score.yaml", "configs/wine.yaml", 0.03)
+        arguments = (score_and_refit, "configs/score.yaml", "configs/wine.yaml", 0.04)
         return pool.submit(copy_context().run, *arguments)
 
-    def decide(action):
-        paused = {"state": {"type": {"any_": ["PAUSED"]}}}
-        (run,) = eventually(lambda: server.post("/flow_runs/filter", flow_runs=paused))
+    def paused():
+        wanted = {"state": {"type": {"any_": ["PAUSED"]}}}
+        (run,) = eventually(lambda: server.post("/flow_runs/filter", flow_runs=wanted))
+        form = run["state"]["state_details"]["run_input_keyset"]["description"]
+        eventually(lambda: server.client.get(f"/flow_runs/{run['id']}/input/{form}").is_success, 20)
         assert pca_tasks.load_run("pca-output/wine").path == first.path
-        page.goto(f"{server.address}/runs/flow-run/{run['id']}")
-        page.get_by_role("button", name="Resume").click()
-        dialog = page.get_by_role("dialog")
-        expect(dialog).to_contain_text("'ash'", timeout=30_000)
-        if action:
-            dialog.get_by_text("keep the model").click()
-            page.get_by_role("option", name=action).click()
-        page.screenshot(path="decision.png")
-        dialog.get_by_role("button", name="Resume").click()
+        return run["id"]
 
     with ThreadPoolExecutor(1) as pool:
         assert not start(pool).result()  # no drift, and no question
         shift_the_ash()
-        for action, refits in [(None, False), ("refit", True)]:
-            refitted = start(pool)
-            decide(action)
-            assert refitted.result() == refits
-            assert (pca_tasks.load_run("pca-output/wine").path != first.path) == refits
+        refitted = start(pool)
+        server.post(f"/flow_runs/{paused()}/resume", run_input={})
+        assert not refitted.result()
+
+        refitted = start(pool)
+        server.log_in(page)
+        page.goto(f"{server.address}/runs/flow-run/{paused()}")
+        page.locator("main [aria-haspopup=menu]").first.click()
+        page.get_by_role("menuitem", name="Resume").click()
+        dialog = page.get_by_role("dialog", name="Resume Flow Run")
+        expect(dialog).to_contain_text("'ash'", timeout=30_000)
+        dialog.get_by_text("keep the model").click()
+        page.get_by_role("option", name="refit").click()
+        page.screenshot(path="decision.png")
+        with page.expect_response("**/resume"):
+            dialog.get_by_role("button", name="Resume").click()
+        page.close()
+        assert refitted.result()
+    assert pca_tasks.load_run("pca-output/wine").path != first.path
 
 
 def test_the_work_pool_deployments_name_real_flows_and_configs():

@@ -3,6 +3,7 @@
 import errno
 import json
 import logging
+import re
 import signal
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
@@ -156,7 +157,7 @@ def test_grouped_runs_show_their_groups(server):
     shown = server.shown(run_id(state))
     worst = json.loads(shown["fleet-groups"])[0]
     assert (worst["site"], worst["verdict"]) == ("c", "drifted")
-    assert json.loads(shown["fleet-drift"])[0]["group"] == "'c'"
+    assert json.loads(shown["fleet-drift"])[0]["group"] == "c"
     (event,) = eventually(lambda: server.events("pca-tasks.drift.detected", "pca-tasks.job.fleet"))
     assert event["payload"]["groups"] == [["c"]]
 
@@ -220,6 +221,18 @@ def test_drift_emits_one_event(server, on_drift):
         with pytest.raises(DriftError, match="x4"):
             state.result()
         assert pca_tasks.load_run("pca-output/fail-scores").path == stable.path
+
+
+def test_the_summary_and_the_event_name_the_episodes(server):
+    pca_tasks.fit("configs/plant.yaml")
+    state = score_pca("configs/plant-watch.yaml", return_state=True)
+    resource = "pca-tasks.job.plant-watch"
+    (event,) = eventually(lambda: server.events("pca-tasks.drift.detected", resource))
+    saved = pca_tasks.load_run(event["payload"]["path"]).episodes
+    assert [each["n_rows"] for each in event["payload"]["episodes"]] == list(saved["n_rows"])
+    summary = server.shown(run_id(state))["plant-watch-summary"].replace("\\", "")
+    start = event["payload"]["episodes"][0]["start"]
+    assert re.search(f"Episode:.* {start} to .*led by '{saved['features'][0][0]}'", summary)
 
 
 def test_a_configured_server_makes_the_command_a_flow(server):

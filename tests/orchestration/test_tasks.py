@@ -83,7 +83,7 @@ def test_prefect_does_not_search_the_names_of_a_wide_table():
             return super().__iter__()
 
     summary = stages.summarize(stages.ingest(low_rank()))
-    object.__setattr__(summary.profile, "features", Names(summary.profile.features))
+    object.__setattr__(summary.profile.spec, "features", Names(summary.profile.features))
     expected = stages.standardize(summary)
     searched.clear()
 
