@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import pyarrow as pa
 
@@ -25,9 +24,9 @@ from pca_tasks.sources.formats.text.detection.survey import find_values
 from pca_tasks.sources.formats.text.dialect import Span
 from pca_tasks.sources.formats.text.notation import MISSING, other_mark
 from pca_tasks.sources.formats.text.parser import Parser
-from pca_tasks.sources.formats.text.pieces import Range, Stream, decoder_memory
+from pca_tasks.sources.formats.text.pieces import cut_into_pieces, decoder_memory
 from pca_tasks.sources.formats.text.source import TextFile
-from pca_tasks.sources.table import Column, Kind, Piece, Table
+from pca_tasks.sources.table import Column, Kind, Table
 
 _USUAL_COMPRESSION = 3
 _FLAGGED_TABLE = re.compile(r"\\time", re.IGNORECASE)  # Eurostat's name for its first column
@@ -36,10 +35,7 @@ _FLAGGED_TABLE = re.compile(r"\\time", re.IGNORECASE)  # Eurostat's name for its
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TextTable(Table):
     decoder: Decoder
-
-    @property
-    def has_header(self) -> bool:
-        return self.decoder.parser.strays.n_subheadings is not None
+    has_footer: bool  # notes or totals were set aside below it
 
 
 def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...], search: bool = True) -> Table:
@@ -52,7 +48,7 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...], search: bool =
     opening = read_opening(source, csv)
     if not len(opening.rows):
         return Table((), (), 0, "text: empty")
-    typical = typical_rows(opening, missing)
+    typical = typical_rows(opening)
     body = Body.of(opening.rows, typical, opening.width, missing)
     heading = HeadingSearch(source, opening, body, typical, csv).heading()
     parser, ends, notes = find_extent(source, opening, body, heading, csv)
@@ -76,14 +72,15 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...], search: bool =
         n_rows = max(n_rows, n_rows * (size - parser.start) // max(len(head.chunk.data), 1))
     return TextTable(
         _columns(decoder, found, heading),
-        _pieces(decoder, size, ends.tail is None) if n_rows or not ends.is_whole else (),
+        cut_into_pieces(decoder, size, ends.tail is None) if n_rows or not ends.is_whole else (),
         n_rows,
-        _describe(decoder, heading),
+        describe(decoder),
         tuple(notes),
         slow=True,
         decoder_memory=decoder_memory(parser, size, len(head.tidy) // max(len(head), 1)),
         head=parser.first_values,
         decoder=decoder,
+        has_footer=parser.stop != opening.stop,
     )
 
 
@@ -169,19 +166,11 @@ def _columns(decoder: Decoder, found: list[Census], heading: Heading) -> tuple[C
     )
 
 
-def _pieces(decoder: Decoder, size: int, lacks_tail: bool) -> tuple[Piece, ...]:
-    parser = decoder.parser
-    if not parser.source.splittable:
-        return (Stream(decoder, size, lacks_tail and decoder.habits.csv.totals_row is None),)
-    cuts = [*range(parser.start, size, parser.piece_bytes), size]
-    return tuple(Range(decoder, low, high) for low, high in pairwise(cuts))
-
-
-def _describe(decoder: Decoder, heading: Heading) -> str:
+def describe(decoder: Decoder) -> str:
     parts = [
         str(decoder.parser.dialect),
         "decimal comma" if decoder.habits.decimal == "," else "decimal point",
-        "no header" if heading.names is None else "header",
+        "header" if decoder.parser.strays.has_header else "no header",
         decoder.parser.source.compression,
     ]
     return "text: " + ", ".join(filter(None, parts))

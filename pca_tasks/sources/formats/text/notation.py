@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -59,15 +60,16 @@ class Notation(NamedTuple):
 
     def convert(self, cells: pa.Array, missing: Sequence[str]) -> tuple[Floats, Bools]:
         """The values, with NaN where missing or unreadable, and which are unreadable."""
+        if self.decimal == "." and not self.sign and _are_bare(cells):
+            with suppress(pa.ArrowInvalid):
+                return _floats(cells), np.zeros(len(cells), bool)
         written, cells = cells, blank_to_null(cells, missing)
         for word, digit in (("true", "1"), ("false", "0")) if self.boolean else ():
             cells = pc.replace_substring_regex(cells, f"(?i)^{word}$", digit)
         bad = np.zeros(len(cells), bool)
         if self.decimal == "." and not self.sign:
-            try:
+            with suppress(pa.ArrowInvalid):
                 return _floats(cells), bad
-            except pa.ArrowInvalid:
-                pass
         if self.sign and self.sign not in CURRENCIES:
             # Among percentages, a bare 0.5 might be 0.5% or 50%.
             bad = to_mask(pc.invert(pc.match_substring_regex(cells, f"{re.escape(self.sign)}|^0$")))
@@ -126,6 +128,11 @@ def blank_to_null(cells: pa.Array, missing: Sequence[str] = ("",)) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
     absent = pc.is_in(cells, value_set=from_strings(missing))
     return pc.if_else(absent, pa.nulls(len(cells), pa.string()), cells)
+
+
+def _are_bare(cells: pa.Array) -> bool:
+    """Whether the first cells are all numbers, so that the others are likely to be."""
+    return bool(to_mask(pc.match_substring_regex(cells[:500], "^[-.0-9]+$")).all())
 
 
 def _characters(cells: pa.Array) -> bytes:

@@ -13,7 +13,7 @@ def share_headers(tables: Sequence[Table]) -> list[Table]:
     """Give text tables with no header the names of the last table before them that has one."""
     shared, named = [], None
     for table in tables:
-        if isinstance(table, TextTable) and table.has_header:
+        if isinstance(table, TextTable) and table.decoder.parser.strays.has_header:
             named = table
         elif isinstance(table, TextTable) and named:
             table = _with_names(table, named)

@@ -4,13 +4,14 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 
 from pca_tasks.sources.formats.text.decoder import Decoder
 from pca_tasks.sources.formats.text.detection import totals
 from pca_tasks.sources.formats.text.detection.below import last_rows
 from pca_tasks.sources.formats.text.parser import Parser
 from pca_tasks.sources.formats.text.source import Chunk
-from pca_tasks.sources.table import Batch, Request
+from pca_tasks.sources.table import Batch, Piece, Request
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,15 @@ class Stream:
                     done, future = pending.popleft()
                     yield done, future.result()
             yield from ((done, future.result()) for done, future in pending)
+
+
+def cut_into_pieces(decoder: Decoder, size: int, lacks_tail: bool = False) -> tuple[Piece, ...]:
+    """`lacks_tail` says that the last rows have not been checked for totals."""
+    parser = decoder.parser
+    if not parser.source.splittable:
+        return (Stream(decoder, size, lacks_tail and decoder.habits.csv.totals_row is None),)
+    cuts = [*range(parser.start, size, parser.piece_bytes), size]
+    return tuple(Range(decoder, low, high) for low, high in pairwise(cuts))
 
 
 def decoder_memory(parser: Parser, size: int, row_bytes: int) -> int:

@@ -6,7 +6,8 @@ below it. This module only ever proves that; any doubt sends the file to the ful
 
 import re
 from dataclasses import replace
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, islice
 
 from pca_tasks.config.sections import CsvConfig
 from pca_tasks.sources.file import File
@@ -14,8 +15,8 @@ from pca_tasks.sources.formats.text.decoder import Decoder
 from pca_tasks.sources.formats.text.detection import axes, totals
 from pca_tasks.sources.formats.text.detection.forms import forms
 from pca_tasks.sources.formats.text.detection.words import is_row_count, mentions_totals
-from pca_tasks.sources.formats.text.inspection import TextTable, inspect
-from pca_tasks.sources.formats.text.pieces import Range, decoder_memory
+from pca_tasks.sources.formats.text.inspection import TextTable, describe, inspect
+from pca_tasks.sources.formats.text.pieces import cut_into_pieces, decoder_memory
 from pca_tasks.sources.formats.text.source import Chunk, TextFile
 from pca_tasks.sources.table import Kind, Table
 
@@ -31,21 +32,19 @@ class TextInspector:
     def __init__(self, csv: CsvConfig, markers: tuple[str, ...]) -> None:
         self._csv, self._markers = csv, markers
         self._precedent: _Precedent | None = None
-        self._n_bytes = 0
+        self._n_searched = 0
 
     def __call__(self, file: File) -> Table:
         source = TextFile(file, self._csv.encoding)
         is_at_hand = not file.is_remote and not source.compression
-        data = b""
-        if is_at_hand and source.splittable and file.size <= _SMALL_BYTES:
-            data = b"".join(source.blocks(_SMALL_BYTES))
-            if self._precedent and (table := self._precedent.lend(source, data)):
-                return table
-        self._n_bytes += file.size
-        search = is_at_hand and (bool(data) or self._n_bytes <= _SEARCHED_BYTES)
+        is_small = file.size <= (_SMALL_BYTES if is_at_hand else _SMALL_BYTES // 8)
+        if is_small and self._precedent and (table := self._precedent.lend(source)):
+            return table
+        self._n_searched += file.size
+        search = is_at_hand and (is_small or self._n_searched <= _SEARCHED_BYTES)
         table = inspect(file, self._csv, self._markers, search)
-        if data and isinstance(table, TextTable) and _is_plain(table):
-            self._precedent = _Precedent(table, data[: table.decoder.parser.start])
+        if is_small and isinstance(table, TextTable) and _is_plain(table):
+            self._precedent = _Precedent(table)
         return table
 
 
@@ -54,10 +53,11 @@ def _is_plain(table: TextTable) -> bool:
     decoder = table.decoder
     parser, csv = decoder.parser, decoder.habits.csv
     return (
-        (table.has_header or csv.header is False)
+        (parser.strays.has_header or csv.header is False)
         and bool(table.pieces and decoder.numeric)
-        and parser.stop == parser.source.file.size
+        and not table.has_footer
         and parser.is_native
+        and parser.start < _SMALL_BYTES // 4
         and parser.width == len(parser.names)
         and not (csv.totals_row or csv.skip_footer or csv.comment or decoder.dressed)
         and not any(column.has_words for column in table.columns)
@@ -65,24 +65,27 @@ def _is_plain(table: TextTable) -> bool:
 
 
 class _Precedent:
-    def __init__(self, table: TextTable, heading: bytes) -> None:
+    def __init__(self, table: TextTable) -> None:
         decoder = table.decoder
-        self._table, self._decoder, self._heading = table, decoder, heading
+        self._table, self._decoder = table, decoder
         self._kinds = [column.kind for column in table.columns]
         self._others = [at for at, kind in enumerate(self._kinds) if kind is not Kind.NUMBER]
         self._empty = tuple(at for at in self._others if self._kinds[at] is Kind.EMPTY)
         self._labels = [at for at in self._others if at not in self._empty]
+        self._judged = decoder.numeric[: totals.MOST_SUMS]
+        self._n_fields = self._judged[-1] + 1
         dialect, decimal = decoder.parser.dialect, decoder.habits.decimal
         # Where 1.234 or 1,234 could be a thousand, each file must show its decimal mark.
         self._needs_proof = decimal == "," or dialect.delimiter == ";"
+        self._to_float = float if decimal == "." else lambda cell: float(cell.replace(",", "."))
         characters = set("0123456789+-eE" + decimal + " " * dialect.padded) - {dialect.delimiter}
         self._of_numbers = "".join(characters).encode()
-        self._plain_rows = self._pattern(dialect.delimiter)
 
-    def lend(self, source: TextFile, data: bytes) -> Table | None:
-        parser, start = self._decoder.parser, len(self._heading)
+    def lend(self, source: TextFile) -> Table | None:
+        parser, start = self._decoder.parser, self._decoder.parser.start
+        data, *more = list(islice(source.blocks(_SMALL_BYTES), 2)) or [b""]
         body = parser.dialect.tidy(data[start:]).rstrip(b"\r\n")
-        if not data.startswith(self._heading) or not body:
+        if more or not body or not data.startswith(self._heading):
             return None
         # With the numbers deleted, a tenth of the file is left to check.
         outline = body.translate(None, self._of_numbers) + b"\n"
@@ -98,20 +101,32 @@ class _Precedent:
             + lines[_END_ROWS:-1]
             + lines[-1].rsplit(b"\n", _END_ROWS)[-_END_ROWS:]
         )
-        if not self._has_plain_ends(decoder, lines, Chunk(data[start:], start)):
+        chunk = Chunk(data[start:], start)
+        if not (
+            self._has_known_labels(lines)
+            and self._has_plain_ends(decoder, lines, chunk)
+            and self._stay_empty(decoder, chunk)
+        ):
             return None
         return replace(
             self._table,
-            pieces=(Range(decoder, start, len(data)),),
+            pieces=cut_into_pieces(decoder, len(data)),
+            format=describe(decoder),
             n_rows=outline.count(b"\n"),
             decoder_memory=decoder_memory(decoder.parser, len(data), len(lines[0])),
             head=decoder.parser.first_values,
             decoder=decoder,
         )
 
-    def _pattern(self, delimiter: str) -> re.Pattern[bytes]:
+    @cached_property
+    def _heading(self) -> bytes:
+        parser = self._decoder.parser
+        return next(parser.source.blocks(_SMALL_BYTES))[: parser.start]
+
+    @cached_property
+    def _plain_rows(self) -> re.Pattern[bytes]:
         """Matches rows whose numbers have been deleted."""
-        mark = re.escape(delimiter).encode()
+        mark = re.escape(self._decoder.parser.dialect.delimiter).encode()
         gaps = {
             marker.encode().translate(None, self._of_numbers) for marker in self._decoder.missing
         }
@@ -124,36 +139,46 @@ class _Precedent:
             row.append(b"(?:%b{%d}|%b(?:%b%b){%d})" % (mark, more, cell, mark, cell, more))
         return re.compile(b"(?>%b\r?\n)++" % mark.join(row))
 
+    def _has_known_labels(self, lines: list[bytes]) -> bool:
+        """Whether these rows are labelled as the precedent's are, the first and last one fully."""
+        dialect, missing = self._decoder.parser.dialect, self._decoder.missing
+        rows = (
+            [dialect.fields(line, self._labels[-1] + 1) for line in lines] if self._labels else []
+        )
+        for at in self._labels:
+            cells = [row[at] for row in rows]
+            kinds = [found.kind for found in forms(cells, missing)]
+            if set(kinds) - {Kind.EMPTY} != {self._kinds[at]} or cells[0].endswith(":"):
+                return False
+            if at == self._labels[0] and Kind.EMPTY in kinds:
+                return False
+        return True
+
     def _has_plain_ends(self, decoder: Decoder, lines: list[bytes], chunk: Chunk) -> bool:
-        """Whether the first and last rows are data like the precedent's, and no names or totals."""
+        """Whether the first row holds no names, and the last no totals or note."""
         missing, dialect = decoder.missing, decoder.parser.dialect
-        rows = [dialect.fields(line) for line in (lines[0], *lines[-_END_ROWS:])]
-        labels = [dialect.fields(line, self._others[-1] + 1) for line in lines if self._labels]
-        cells = [row[at] for row in labels for at in self._labels]
-        kinds = [self._kinds[at] for at in self._labels] * len(labels)
-        if [found.kind for found in forms(cells, missing)] != kinds or is_row_count(rows[-1]):
-            return False
-        if any(rows[0][at].endswith(":") or rows[-1][at].endswith(":") for at in self._labels):
-            return False
+        rows = [dialect.fields(line, self._n_fields) for line in (lines[0], *lines[-_END_ROWS:])]
+        first, *last = (
+            [cell for cell in map(row.__getitem__, self._judged) if cell not in missing]
+            for row in rows
+        )
         try:
-            values = [
-                [
-                    float("nan" if row[at] in missing else row[at].replace(",", "."))
-                    for at in decoder.numeric
-                ]
-                for row in rows
-            ]
+            values = [list(map(self._to_float, cells)) for cells in (first, *last)]
         except ValueError:
             return False
-        first, *below = ([row[at] for at in decoder.numeric] for row in rows)
-        numbers = [cell for cell in first if cell not in missing]
-        if all(map(axes.YEAR.fullmatch, numbers)) or axes.is_axis(numbers, below[-2:]):
+        if not last[-1] or (len(last[-1]) == 1 and is_row_count(rows[-1])):
             return False
-        if missing.issuperset(below[-1]):
+        if all(map(axes.YEAR.fullmatch, first)):
             return False
-        if self._needs_proof and not any(f.decimal for f in forms(numbers + below[-1], missing)):
+        is_ordered = values[0] in (sorted(values[0]), sorted(values[0], reverse=True))
+        if is_ordered and axes.is_axis(first, last[-2:]):
             return False
-        return self._stay_empty(decoder, chunk) and not totals.is_sum(decoder, chunk, values[1:])
+        if self._needs_proof and not any(found.decimal for found in forms(first + last[-1])):
+            return False
+        is_complete = all(len(cells) == len(self._judged) for cells in last)
+        if is_complete and not totals.may_be_sum(values[1:]):
+            return True
+        return not totals.is_sum(decoder, chunk)
 
     def _stay_empty(self, decoder: Decoder, chunk: Chunk) -> bool:
         if not self._empty:

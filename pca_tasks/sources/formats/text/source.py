@@ -39,7 +39,7 @@ class TextFile:
     def compression(self) -> str | None:
         return split_compression(self.file.name)[1]
 
-    @property
+    @cached_property
     def splittable(self) -> bool:
         return not self.compression and self._is_utf8
 
@@ -73,6 +73,9 @@ class TextFile:
 
     def between(self, dialect: Dialect, low: int, high: int, start: int, stop: int) -> Chunk:
         """Of the rows from `start` to `stop`, those that begin from `low` up to `high`."""
+        if (low, high) == (start, stop):
+            with self.file.open() as stream:
+                return Chunk(stream.read_at(stop - start, start), start)
         base, ahead = max(start, low - LOOKBACK_BYTES), _LOOKAHEAD_BYTES
 
         def next_row(offset: int) -> int | None:

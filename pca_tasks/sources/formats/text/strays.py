@@ -29,6 +29,10 @@ class Strays:
     n_subheadings: int | None  # None: there is no header
     takes_notes: bool  # false if the user said where the table ends
 
+    @property
+    def has_header(self) -> bool:
+        return self.n_subheadings is not None
+
     def has_repeats(self, data: bytes) -> bool:
         return any(line in data for line in self.heading)
 
@@ -122,7 +126,7 @@ class Strays:
 
     def _is_at_top(self, rows: Excerpt, row: int) -> bool:
         """Whether no row of data comes between the header and this one."""
-        is_near = self.n_subheadings is not None and rows.chunk.offset == self.start and row < 20
+        is_near = self.has_header and rows.chunk.offset == self.start and row < 20
         return is_near and not any(self.body.is_data(self.body.line(rows, k)) for k in range(row))
 
     def _units_advice(self, n_rows: int) -> str:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from pca_tasks.sources.formats.text.detection import words
 from pca_tasks.sources.formats.text.detection.census import take_census
 from pca_tasks.sources.formats.text.detection.excerpt import Excerpt, Opening
-from pca_tasks.sources.formats.text.detection.forms import Form, forms
+from pca_tasks.sources.formats.text.detection.forms import Form, forms, is_number
 from pca_tasks.sources.table import Kind
 
 MOST_COLUMNS = 200  # enough to tell data from other lines
@@ -98,7 +98,7 @@ class Body:
         found = forms(fields, self.missing)
         present = [at for at in self.numeric if at < len(fields) and fields[at]]
         values = [at for at in present if found[at].kind is not Kind.EMPTY]
-        is_number = [
+        is_value = [
             found[at].kind is Kind.NUMBER or (found[at].decorated and self.is_decorated)
             for at in values
         ]
@@ -111,8 +111,8 @@ class Body:
         labels = [cell for _, cell, seen in telling if seen is Kind.TEXT]
         if found[0].kind is Kind.TEXT and (self.has_periods or self._has_colon(fields[0])):
             labels.append(fields[0])
-        numbers = [fields[at] for at, number in zip(values, is_number, strict=True) if number]
-        named = [fields[at] for at, number in zip(values, is_number, strict=True) if not number]
+        numbers = [fields[at] for at, number in zip(values, is_value, strict=True) if number]
+        named = [fields[at] for at, number in zip(values, is_value, strict=True) if not number]
         # Beside numbers, a label with digits may be a date in some other form.
         captions = labels if named and not numbers else filter(_WORD.match, labels)
         return Line(
@@ -166,17 +166,21 @@ class Body:
         return set(self.kinds[width : width + 2]) == {Kind.EMPTY}
 
 
-def typical_rows(opening: Opening, missing: frozenset[str]) -> list[int]:
-    """A few rows that are data for sure: from the lower half of those with the most numbers."""
+def typical_rows(opening: Opening) -> list[int]:
+    """A few rows that are data for sure: from the lower half of those that have numbers."""
     rows, width, n_comments, *_ = opening
     fitting = np.flatnonzero(rows.widths[n_comments:] == width) + n_comments
     pool = fitting[:: -max(len(fitting) // 16, 1)][::-1].tolist()
-    counts = [
-        sum(found.kind is Kind.NUMBER for found in forms(rows.fields(row, MOST_COLUMNS), missing))
-        for row in pool
-    ]
-    pool = [row for row, count in zip(pool, counts, strict=True) if count or not any(counts)]
+    has_numbers = [_has_number(rows.fields(row, MOST_COLUMNS)) for row in pool]
+    pool = list(compress(pool, has_numbers)) or pool
     return pool[len(pool) // 2 :]
+
+
+def _has_number(cells: list[str]) -> bool:
+    # Most rows end in one. NaN is a gap.
+    return any(
+        any(is_number([c for c in part if c.lower() != "nan"])) for part in (cells[-2:], cells)
+    )
 
 
 def _is_decorated(found: Form) -> bool:

@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import count
+from itertools import chain, count, islice
 
 import numpy as np
 
 from pca_tasks.sources.formats.text.detection.forms import Form, forms
 from pca_tasks.sources.table import Kind
 
+_CELLS_AT_ONCE = 2**15
 _MOST_ANSWERS = 20  # to one question of a survey
 _FEWEST_MEASUREMENTS = 6  # with fewer distinct cells, "10 mg" is the name of a group
 
@@ -91,15 +92,17 @@ class Census:
 def take_census(rows: Iterable[list[str]], width: int, missing: frozenset[str]) -> list[Census]:
     """One for each column. Rows of another width are left for the parser to refuse."""
     numbering: defaultdict[Form, int] = defaultdict(count().__next__)
-    numbered = [
-        np.fromiter(map(numbering.__getitem__, forms(row, missing)), np.int32, width)
-        for row in rows
-        if len(row) == width
-    ]
+    fitting = (row for row in rows if len(row) == width)
+    numbered = []
+    while cells := list(chain.from_iterable(islice(fitting, max(_CELLS_AT_ONCE // width, 1)))):
+        for start in range(0, len(cells), _CELLS_AT_ONCE):
+            found = forms(cells[start : start + _CELLS_AT_ONCE], missing)
+            numbered.append(np.fromiter(map(numbering.__getitem__, found), np.int32, len(found)))
+        del cells
     if not numbered:
         return [Census(Counter())] * width
     # Even a million columns have few distinct tallies.
-    by_column = np.ascontiguousarray(np.sort(numbered, axis=0).T)
+    by_column = np.ascontiguousarray(np.sort(np.concatenate(numbered).reshape(-1, width), axis=0).T)
     keys = by_column.view(f"V{by_column[0].nbytes}").ravel()
     _, examples, which = np.unique(keys, return_index=True, return_inverse=True)
     known = list(numbering)

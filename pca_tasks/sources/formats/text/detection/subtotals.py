@@ -62,8 +62,12 @@ def find_subtotals(
 
 
 def _is_found(decoder: Decoder, search: bool | None) -> bool:
-    chunks = decoder.parser.chunks(2**18) if search else iter(())
-    return any(mentions_totals(chunk.data) for chunk in chunks)
+    blocks = decoder.parser.source.blocks(2**18) if search else iter(())
+    # The header may have such a word too.
+    return any(
+        mentions_totals(block[0 if at else decoder.parser.start :])
+        for at, block in enumerate(blocks)
+    )
 
 
 def _confirmed(

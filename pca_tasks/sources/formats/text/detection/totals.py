@@ -77,15 +77,17 @@ def find_totals(decoder: Decoder, head: Excerpt, tail: Excerpt) -> int | None:
     return None
 
 
-def is_sum(decoder: Decoder, chunk: Chunk, last_rows: Sequence[Sequence[float]]) -> bool:
-    """Whether a small table ends in its totals. Its last few rows mostly rule that out."""
-    columns = list(zip(*last_rows, strict=True))[:MOST_SUMS]
-    # Gaps compare as false, and so leave it open.
-    n_small = sum(abs(last) < 0.99 * abs(sum(others)) for *others, last in columns)
-    if 2 * n_small > len(columns):
-        return False
+def may_be_sum(last_rows: Sequence[Sequence[float]]) -> bool:
+    """False if the last row is mostly smaller than the sum of the few above it."""
+    columns = list(zip(*last_rows, strict=True))
+    return 2 * sum(abs(last) < 0.99 * abs(sum(rest)) for *rest, last in columns) <= len(columns)
+
+
+def is_sum(decoder: Decoder, chunk: Chunk) -> bool:
+    """Whether the last row of a small table adds up the others."""
+    columns = decoder.numeric[:MOST_SUMS]
     sums = ColumnSums(len(columns))
-    sums.add(decoder.estimate(chunk, decoder.numeric[:MOST_SUMS]))
+    sums.add(decoder.estimate(chunk, columns))
     return sums.adds_up(labelled=False)
 
 

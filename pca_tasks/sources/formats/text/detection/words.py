@@ -1,7 +1,8 @@
 """What the words in and around a table stand for."""
 
 import re
-import string
+
+import numpy as np
 
 COMMENT_MARKS = ("#", "%", "!", "//")
 _TOTAL = r"(?:sub-?)?totals?|totale|totaal|(?:zwischen)?summe|(?:ins)?gesamt|(?:gesamt)?ergebnis"
@@ -14,7 +15,6 @@ SUMMARY_LABEL = re.compile(
 SUBTOTAL_LABEL = rf"(?i)^\W*(?:{_SUMMARY})\b|\b(?:{_SUMMARY})\W*$"
 _SUMMARY_STEMS = (b"tota", b"sum", b"gesamt", b"ergebnis", b"mean", b"average")
 _SUMMARY_WORD = re.compile(rf"\b(?:{_SUMMARY})\b".encode())
-_LOWER_CASE = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
 _ROW_COUNT = re.compile(
     r"(?=.*(?:\b(?:rows|records|observations|lines|count|trailer)\b|\(1 row))\D*\d[\d,.]*\D*", re.I
 )
@@ -59,6 +59,9 @@ def is_row_count(fields: list[str]) -> bool:
 
 
 def mentions_totals(data: bytes) -> bool:
-    """Whether a word such as "total" occurs. Quick, because numbers are deleted first."""
-    words = data.translate(_LOWER_CASE, b"0123456789.")
-    return any(stem in words for stem in _SUMMARY_STEMS) and bool(_SUMMARY_WORD.search(words))
+    """Whether a word such as "total" occurs. Quick, because it first looks at the letters alone."""
+    text = np.frombuffer(data, np.uint8)
+    letters = text[text >= ord("A")].tobytes().lower()
+    if not any(stem in letters for stem in _SUMMARY_STEMS):
+        return False
+    return bool(_SUMMARY_WORD.search(data.translate(None, b"0123456789.").lower()))
