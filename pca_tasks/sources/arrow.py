@@ -16,6 +16,9 @@ from numpy.typing import NDArray
 from pca_tasks.core.arrays import Bools, Floats, Ints
 from pca_tasks.core.buffers import widened
 
+# Polars writes the view types. Arrow cannot take rows from them, and it measures and writes a slice
+# of one with all the text that the slice was cut from.
+PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 # Dask's settings are global, and changes that overlap would restore each other's values.
 _dask_settings = threading.Lock()
 
@@ -81,6 +84,12 @@ def _column(array: pa.Array) -> NDArray[Any]:
         is_valid = np.unpackbits(bits, count=start + len(array), bitorder="little")[start:]
         cells = np.where(is_valid.view(bool), cells, np.nan)
     return cells[:, None]
+
+
+def taken(array: pa.Array | pa.ChunkedArray, rows: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(array.type) and isinstance(array, pa.ChunkedArray):
+        return array.cast(pa.dictionary(pa.int32(), array.type.value_type)).take(rows)
+    return array.cast(PLAIN_TYPES.get(array.type, array.type)).take(rows).cast(array.type)
 
 
 def serialized(table: pa.Table) -> pa.Buffer:

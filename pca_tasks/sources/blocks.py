@@ -13,7 +13,7 @@ from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.groups import EVERYONE, Key
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import Locate
-from pca_tasks.sources.arrow import from_numpy
+from pca_tasks.sources.arrow import from_numpy, taken
 from pca_tasks.sources.groups import group_rows
 from pca_tasks.sources.roles import Roles
 
@@ -95,7 +95,7 @@ class Block:
         return Block(
             self.roles,
             _gathered(self.numbers, rows),
-            [_taken(array, indices) for array in self.carried],
+            [taken(array, indices) for array in self.carried],
             lambda row: locate(int(rows[row])),
             self.ids[rows],
             self.end,
@@ -162,11 +162,3 @@ def _gathered(numbers: Floats, rows: Ints) -> Floats:
     if numbers.flags.c_contiguous:
         return numbers.take(rows, axis=0, out=buffers.empty(shape, "C"), mode="clip")
     return numbers.T.take(rows, axis=1, out=buffers.empty(shape, "F").T, mode="clip").T
-
-
-def _taken(array: pa.Array | pa.ChunkedArray, rows: pa.Array) -> pa.Array:
-    # Arrow cannot take from the view types, which Polars writes.
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    if pa.types.is_dictionary(array.type) and isinstance(array, pa.ChunkedArray):
-        return array.cast(pa.dictionary(pa.int32(), array.type.value_type)).take(rows)
-    return array.cast(plain.get(array.type, array.type)).take(rows).cast(array.type)

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from pca_tasks.errors import InputError
-from pca_tasks.sources.arrow import serialized
+from pca_tasks.sources.arrow import PLAIN_TYPES, serialized
 from pca_tasks.sources.formats.stored_index import from_range, pandas_index, range_index
 from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, has_elements, to_numbers
 from pca_tasks.sources.scratch import Extent, ScratchFile
@@ -27,8 +27,6 @@ from pca_tasks.sources.table import (
 )
 
 PIECE_BYTES = 16 << 20
-# A slice of a view type is measured and written with all the text that it was cut from.
-_PLAIN = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
 def is_arrow(data: object) -> bool:
@@ -220,7 +218,7 @@ def _kept_type(column: pa.ChunkedArray) -> pa.DataType:
     kind = column.type
     if not pa.types.is_dictionary(kind):
         return kind
-    values = _PLAIN.get(kind.value_type, kind.value_type)
+    values = PLAIN_TYPES.get(kind.value_type, kind.value_type)
     if any(chunk.dictionary.nbytes > CATEGORY_BYTES for chunk in column.chunks):
         return values
     return pa.dictionary(kind.index_type, values, kind.ordered)
@@ -229,7 +227,7 @@ def _kept_type(column: pa.ChunkedArray) -> pa.DataType:
 def _plain(table: pa.Table, types: Sequence[pa.DataType]) -> pa.Table:
     """The columns in these types, or for a view type in its plain form."""
     for at, (found, kind) in enumerate(zip(table.schema.types, types, strict=True)):
-        if found != (kind := _PLAIN.get(kind, kind)):
+        if found != (kind := PLAIN_TYPES.get(kind, kind)):
             chunks = [_cast(chunk, kind) for chunk in table.column(at).chunks]
             table = table.set_column(at, table.field(at).name, pa.chunked_array(chunks, kind))
     return table

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core.arrays import Bools
-from pca_tasks.sources.arrow import from_numpy
+from pca_tasks.sources.arrow import from_numpy, taken
 from pca_tasks.sources.formats.parquet.row_groups import RowGroups
-from pca_tasks.sources.formats.typed import decoded, describe
+from pca_tasks.sources.formats.typed import describe
 from pca_tasks.sources.table import Batch, Column, Kind, Request, Table
 
 
@@ -133,6 +133,6 @@ class _Piece:
 
 def _only(batch: Batch, mask: Bools) -> Batch:
     rows = np.flatnonzero(mask)
-    verbatim = [decoded(array).take(from_numpy(rows)).cast(array.type) for array in batch.verbatim]
+    verbatim = [taken(array, from_numpy(rows)) for array in batch.verbatim]
     numbers = batch.numbers.T.take(rows, axis=1).T
     return Batch(numbers, verbatim, lambda row: batch.locate(int(rows[row])))

@@ -42,7 +42,7 @@ class ColumnLayout:
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class ColumnSet:
     """Some columns of a layout. What is worked out here serves all its files."""
 
     layout: ColumnLayout
@@ -76,19 +76,19 @@ class Selection:
         types = {getattr(column.type, "value_type", column.type) for column in self.columns}
         return np.dtype(np.float32 if types <= _EXACT_IN_FLOAT32 else np.float64)
 
-    def stripes(self, step: int) -> list["Selection"]:
+    def stripes(self, step: int) -> list["ColumnSet"]:
         return _stripes(self, step)
 
 
 @lru_cache(maxsize=16)
-def select(layout: ColumnLayout, positions: tuple[int, ...]) -> Selection:
-    return Selection(layout, positions)
+def select(layout: ColumnLayout, positions: tuple[int, ...]) -> ColumnSet:
+    return ColumnSet(layout, positions)
 
 
 @lru_cache(maxsize=4)
-def _stripes(whole: Selection, step: int) -> list[Selection]:
+def _stripes(whole: ColumnSet, step: int) -> list[ColumnSet]:
     starts = range(0, len(whole.positions), step)
-    return [Selection(whole.layout, whole.positions[start : start + step]) for start in starts]
+    return [ColumnSet(whole.layout, whole.positions[start : start + step]) for start in starts]
 
 
 def first_leaves(types: Sequence[pa.DataType]) -> tuple[int, ...]:

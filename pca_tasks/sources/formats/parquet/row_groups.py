@@ -15,7 +15,7 @@ from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Floats
 from pca_tasks.sources.arrow import to_stored_floats
 from pca_tasks.sources.formats.parquet.footer import ChunkSize, ParquetFile, unreadable
-from pca_tasks.sources.formats.parquet.layout import ColumnLayout, Selection, select
+from pca_tasks.sources.formats.parquet.layout import ColumnLayout, ColumnSet, select
 from pca_tasks.sources.formats.stored_index import from_range
 from pca_tasks.sources.formats.typed import PEEK_ROWS, to_numbers
 from pca_tasks.sources.scratch import Extent, ScratchFile
@@ -83,7 +83,7 @@ class RowGroups:
             total += 3 * chunk.dictionary + pages + chunk.whole * is_remote
         return total
 
-    def method(self, numbers: Selection) -> _Method:
+    def method(self, numbers: ColumnSet) -> _Method:
         n_rows, fits = len(self.index), self._stored_bytes(numbers) <= HELD_BYTES
         if len(numbers.positions) > _STREAMED_COLUMNS:
             return _Method.HOLD if fits else _Method.SPOOL
@@ -101,7 +101,7 @@ class RowGroups:
         # Each stripe of a remote file is a request.
         return max(step, PIECE_BYTES // (8 * n_rows)) if self.source.file.is_remote else step
 
-    def _stored_bytes(self, numbers: Selection) -> int:
+    def _stored_bytes(self, numbers: ColumnSet) -> int:
         return len(self.index) * numbers.width * numbers.dtype.itemsize
 
 
@@ -144,7 +144,7 @@ class _Read:
                 yield matrix[: len(batch)], batch.columns
                 matrix = matrix[len(batch) :]
 
-    def _held(self, stripes: Sequence[Selection]) -> Iterator[Floats]:
+    def _held(self, stripes: Sequence[ColumnSet]) -> Iterator[Floats]:
         held, at = buffers.empty((self.n_rows, self.numbers.width), "F", self.numbers.dtype), 0
         for stripe in stripes:
             for start, matrix in self._matrices(stripe, max(2**17 // stripe.width, self.rows)):
@@ -156,7 +156,7 @@ class _Read:
             np.copyto(batch := buffers.empty(rows.shape, "F"), rows)
             yield batch
 
-    def _spooled(self, stripes: Sequence[Selection]) -> Iterator[Floats]:
+    def _spooled(self, stripes: Sequence[ColumnSet]) -> Iterator[Floats]:
         """The file has one column-major matrix for each batch."""
         width, dtype, rows, at = self.numbers.width, self.numbers.dtype, self.rows, 0
         with closing(ScratchFile()) as spool:
@@ -171,20 +171,20 @@ class _Read:
                 stored = np.ndarray((n_rows, width), dtype, cells, order="F")
                 yield buffers.widened(stored)
 
-    def _matrices(self, stripe: Selection, rows: int) -> Iterator[tuple[int, NDArray[Any]]]:
+    def _matrices(self, stripe: ColumnSet, rows: int) -> Iterator[tuple[int, NDArray[Any]]]:
         """Each after its first row."""
         start = 0
         for batch in self.decode(stripe, rows):
             yield start, self._matrix(batch, stripe, start)
             start += len(batch)
 
-    def _matrix(self, batch: pa.RecordBatch, columns: Selection, start: int) -> NDArray[Any]:
+    def _matrix(self, batch: pa.RecordBatch, columns: ColumnSet, start: int) -> NDArray[Any]:
         if columns.are_floats:
             return to_stored_floats(batch)
         locate = locator(self.piece.source.file, self.piece.first_row + start)
         return to_numbers(batch, columns.columns, locate, self.request.missing)
 
-    def decode(self, columns: Selection, rows: int) -> Iterator[pa.RecordBatch]:
+    def decode(self, columns: ColumnSet, rows: int) -> Iterator[pa.RecordBatch]:
         """Batches that end at every multiple of `rows`, and sooner where kept cells are large."""
         piece, reader, n_rows, done = self.piece, self.reader, self.n_rows, 0
         index = piece.layout.n_stored
