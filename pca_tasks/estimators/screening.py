@@ -1,30 +1,174 @@
-"""Which features the first read shows to be none."""
+"""What the first read shows about the features: which are none, and which hold fill values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 
 import numpy as np
+import pyarrow as pa
 
+from pca_tasks.core.arrays import Bools, Floats, Ints
 from pca_tasks.core.groups import Key
+from pca_tasks.core.tally import Extremes
+from pca_tasks.errors import InputError, listing, quote
 from pca_tasks.estimators.scanning import Scan
+from pca_tasks.features.fill_values import Look, is_fill, look_of, spelled
 from pca_tasks.features.spec import FeatureSpec
+from pca_tasks.sources.blocks import ROW_BITS
 from pca_tasks.sources.dataset import Dataset
+from pca_tasks.sources.identifiers import hints_at_numbering, numbering
+from pca_tasks.sources.roles import FEWEST_FEATURES
 
 Reasons = dict[str, str]  # why each of these columns is left out
+
+# A few operations leave this much relative error.
+_ROUNDING = 32 * float(np.finfo(np.float64).eps)
+_ROUNDING_32 = 2 * float(np.finfo(np.float32).eps)
+_SMALLEST_STAMP = 180_000  # January 1800, written 180001
+_SKEWNESS = 3
+_SKEW_ROWS = (20, 2000)  # the fewest and the most to judge by
 
 
 def screen(dataset: Dataset, scans: Mapping[Key, Scan]) -> Reasons:
     """The features that no group should have. It is asked once, after the first read."""
-    return {}
+    every = list(scans.values())
+    extremes = reduce(Extremes.merge, (scan.tally.raw for scan in every))
+    reasons = {} if dataset.spec.transpose else _numbering(dataset, every, extremes)
+    found = dict(_fill_values(dataset.spec, every, extremes, Look.FAINT))
+    # A group's own fill value may lie among the values of the others.
+    for scan in every if len(every) > 1 else ():
+        found = dict(_fill_values(dataset.spec, [scan], scan.tally.raw, Look.STRONG)) | found
+    if fills := {name: value for name, value in found.items() if name not in reasons}:
+        raise _refusal(dataset.name, fills)
+    return reasons
 
 
 def screen_group(dataset: Dataset, spec: FeatureSpec, scan: Scan) -> Reasons:
     """The features of `spec` that a group's rows cannot support. It is asked until none is."""
     raw, used = scan.tally.raw, scan.tally.used
-    flat = ~(raw.lowest < raw.highest)
+    flat = _is_flat(dataset, spec, raw)
     # Leaving those out may bring rows back, over which the others then vary.
     if not flat.any() and used and used.n_rows > 1:
-        flat = ~(used.extremes.lowest < used.extremes.highest)
+        flat = _is_flat(dataset, spec, used.extremes)
     return {
         spec.features[at]: "no values" if np.isnan(raw.lowest[at]) else "constant"
         for at in np.flatnonzero(flat)
     }
+
+
+@np.errstate(all="ignore")
+def skew_advice(spec: FeatureSpec, scan: Scan) -> list[str]:
+    """A warning, if some features would be better analysed by their logarithm."""
+    raw, sample = scan.tally.raw, scan.sample.columns["values"]
+    fewest, most = _SKEW_ROWS
+    if len(sample) < fewest or spec.transforms.rows or not scan.tally.used:
+        return []
+    mean = scan.tally.used.sums.mean
+    is_lopsided = (raw.lowest >= 0) & (raw.highest - mean > 4 * (mean - raw.lowest))
+    places = [at for at in np.flatnonzero(is_lopsided) if not spec.transforms.of(spec.features[at])]
+    if not places:
+        return []
+    values = np.sort(sample[:: -(-len(sample) // most), places], axis=0)
+    present = ~np.isnan(values)
+    counts = present.sum(axis=0)
+    ranks = (np.outer([0.05, 0.5, 0.95], counts - 1)).astype(np.int64)
+    low, median, high = np.take_along_axis(values, ranks, axis=0)
+    gaps = np.where(present, values - np.nansum(values, axis=0) / counts, 0)
+    squares = gaps * gaps
+    skewness = (squares * gaps).sum(axis=0) * np.sqrt(counts) / squares.sum(axis=0) ** 1.5
+    # The bulk must lean too. A logarithm is no cure for one wild cell, or for a column of flags.
+    leans = (low < median) & (high - median > 3 * (median - low))
+    skewed = np.array(places)[(skewness > _SKEWNESS) & leans]
+    if not len(skewed):
+        return []
+    names = [spec.features[at] for at in skewed]
+    remedy = "log" if raw.lowest[skewed[0]] > 0 else "log1p"
+    return [
+        f"{listing(names)} {'is' if len(names) == 1 else 'are'} very skewed, so a few large values "
+        "count for most. To analyse ratios instead, take logs, as in transform.columns: "
+        f"{{{quote(names[0])}: {remedy}}}."
+    ]
+
+
+@np.errstate(over="ignore")
+def _is_flat(dataset: Dataset, spec: FeatureSpec, extremes: Extremes) -> Bools:
+    """Constant but for rounding, or empty."""
+    low, high = extremes.lowest, extremes.highest
+    span, size = high - low, np.maximum(np.abs(low), np.abs(high))
+    flat: Bools = ~(span > 0)
+    # Whole numbers are exact, however large.
+    are_whole = (np.floor(low) == low) & (np.floor(high) == high) & (size < 2**53)
+    if (close := (span <= _ROUNDING_32 * size) & ~flat & ~are_whole).any():
+        columns = (column for source in dataset.inputs for column in source.table.columns)
+        narrow = {column.name for column in columns if column.type == pa.float32()}
+        for at in np.flatnonzero(close):
+            flat[at] = spec.features[at] in narrow or span[at] <= _ROUNDING * size[at]
+    return flat
+
+
+def _sampled(scans: Sequence[Scan], columns: int | Ints) -> Floats:
+    return np.concatenate([scan.sample.columns["values"][:, columns] for scan in scans])
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _numbering(dataset: Dataset, scans: Sequence[Scan], extremes: Extremes) -> Reasons:
+    """The counters and times that planning did not look at, or could not."""
+    features, low, high = dataset.features, extremes.lowest, extremes.highest
+    presumed = dataset.roles.presumed
+    if not presumed:
+        return {}
+    are_whole = (np.floor(low) == low) & (np.floor(high) == high)
+    n_rows = sum(scan.tally.n_rows for scan in scans)
+    # Wide tables of counts have many such columns, so the first few rows must rise as well.
+    rises = (np.diff(scans[0].sample.columns["values"][:8], axis=0) > 0).all(axis=0)
+    may_be = are_whole & ((rises & (high - low + 1 >= n_rows)) | (low > _SMALLEST_STAMP))
+    places = [
+        at
+        for at, (name, is_likely) in enumerate(zip(features, may_be.tolist(), strict=True))
+        if name in presumed and (is_likely or hints_at_numbering(name))
+    ]
+    if not places:
+        return {}
+    ids = np.concatenate([scan.sample.columns["ids"] for scan in scans])
+    order = np.argsort(ids)
+    # Ids say how far apart two rows are, but only within one part.
+    are_near, distances = np.diff(ids[order] >> ROW_BITS) == 0, np.diff(ids[order])
+    first, reasons = dataset.inputs[0].table.columns[0].name, {}
+    for at in places:
+        name, values = features[at], _sampled(scans, at)[order]
+        steps = np.diff(values)[are_near] / distances[are_near]
+        if reason := numbering(name, values, steps, is_first=name == first):
+            reasons[name] = reason
+    return reasons if len(features) - len(reasons) >= FEWEST_FEATURES else {}
+
+
+def _fill_values(
+    spec: FeatureSpec, scans: Sequence[Scan], extremes: Extremes, least: Look
+) -> Iterator[tuple[str, float]]:
+    """The features that have a fill value at one of their extremes, with that value."""
+    ends = (extremes.lowest, extremes.highest)
+    for end, opposite in (ends, ends[::-1]):
+        for at, value in enumerate(end.tolist()):
+            if (look := look_of(value)) < least or value == opposite[at]:
+                continue
+            name = spec.features[at]
+            # Whoever listed a column's own markers has seen its 99, and has no other way to say so.
+            is_vouched = spec.markers.singles_out(name) and (look < Look.STRONG or 0 < value < 1e6)
+            if is_vouched or spec.markers.says_none(name):
+                continue
+            if is_fill(value, float(opposite[at]), _sampled(scans, at), end):
+                yield name, value
+
+
+def _refusal(where: str, fills: Mapping[str, float]) -> InputError:
+    (name, value), *others = fills.items()
+    marker, column = spelled(value), quote(name)
+    also = ""
+    if others:
+        values = ", ".join(list(dict.fromkeys(spelled(value) for _, value in others))[:4])
+        also = f" So does {values} in {listing(name for name, _ in others)}."
+    return InputError(
+        f"{where}, column {column}: {marker} stands apart from the other values, and looks like a "
+        f"fill value for missing data.{also} If it is one, set input.missing_values to [{marker}], "
+        f"or to {{{column}: [{marker}]}} for this column alone. If it is a measurement, set "
+        f"input.missing_values to {{{column}: []}}."
+    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats
+from pca_tasks.features.patterns import fits, specificity
 
 _NARROW: dict[pa.DataType, Any] = {pa.float32(): np.float32, pa.float16(): np.float16}
 
@@ -43,20 +43,25 @@ class Markers:
         return tuple(word for layer in self.layers for word in split_markers(layer)[1])
 
     def of(self, feature: str) -> tuple[float, ...]:
-        """The markers of all entries that fit, unless one of those says that there are none."""
-        found = (_entries(layer, feature) for layer in self.layers)
-        return split_markers([m for entries in found if all(entries) for e in entries for m in e])[
-            0
-        ]
+        """The markers of all entries that fit."""
+        found = [marker for layer in self.layers for marker in _of(layer, feature) or ()]
+        return split_markers(found)[0]
+
+    def says_none(self, feature: str) -> bool:
+        return any(_of(layer, feature) == () for layer in self.layers)
+
+    def singles_out(self, feature: str) -> bool:
+        """Whether an entry fits that is not for every column."""
+        return any(key != "*" and fits(key, feature) for layer in self.layers for key in layer)
 
 
-def _entries(layer: Mapping[str, tuple[str, ...]], feature: str) -> list[tuple[str, ...]]:
-    names = {feature.casefold(), feature.casefold().rpartition("[")[0]} - {""}
-    return [
-        markers
-        for key, markers in layer.items()
-        if any(key.casefold() == name or fnmatchcase(name, key.casefold()) for name in names)
-    ]
+def _of(layer: Mapping[str, tuple[str, ...]], feature: str) -> tuple[str, ...] | None:
+    """None if no entry fits. An empty entry overrules those that are no more specific."""
+    entries = {key: markers for key, markers in layer.items() if fits(key, feature)}
+    if not entries:
+        return None
+    floor = max((specificity(key, feature) for key in entries if not entries[key]), default=-1)
+    return tuple(m for key in entries if specificity(key, feature) > floor for m in entries[key])
 
 
 def split_markers(markers: Written) -> tuple[tuple[float, ...], tuple[str, ...]]:

@@ -26,6 +26,9 @@ class FeatureSpec:
     group_by: tuple[str, ...] = ()
     csv: dict[str, Any] = field(default_factory=dict)  # the settings that the user wrote
     transpose: bool = False
+    # The currency or percent sign of each feature that has one. Format 1 did not store them.
+    units: dict[str, str] | None = None
+    decimal: str = ""  # the decimal mark that the text files showed, if they agreed on one
     # These shape no result. A batch that has them carries them as the fit did.
     keep: tuple[str, ...] = ()
     time: str | None = None
@@ -37,8 +40,10 @@ class FeatureSpec:
         """Of specs that `only` made from one. The widest decides the order."""
         specs = sorted(specs, key=lambda spec: -len(spec.features))
         columns = {name: how for spec in specs for name, how in spec.transforms.columns.items()}
+        units = {name: unit for spec in specs for name, unit in (spec.units or {}).items()}
         return replace(
             specs[0],
+            units=None if specs[0].units is None else units,
             features=tuple(dict.fromkeys(name for spec in specs for name in spec.features)),
             widths={name: width for spec in specs for name, width in spec.widths.items()},
             transforms=replace(specs[0].transforms, columns=columns),
@@ -48,12 +53,18 @@ class FeatureSpec:
         """As if the table had no other features."""
         stems = {name.rpartition("[")[0] for name in features} if self.widths else set()
         widths = {name: width for name, width in self.widths.items() if name in stems}
-        transforms = self.transforms.only(features)
-        return replace(self, features=tuple(features), widths=widths, transforms=transforms)
+        return replace(
+            self,
+            features=tuple(features),
+            widths=widths,
+            transforms=self.transforms.only(features),
+            units=self.units
+            and {name: self.units[name] for name in features if name in self.units},
+        )
 
     def shaping(self) -> "FeatureSpec":
         """Just what can change a summary of the rows."""
-        return replace(self, keep=(), time=None, label=None, color=None)
+        return replace(self, units=None, decimal="", keep=(), time=None, label=None, color=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,21 +13,13 @@ from pca_tasks.sources.filters import Condition
 from pca_tasks.sources.names import Header
 from pca_tasks.sources.reader import Binding, RowFilter
 from pca_tasks.sources.roles import Roles
+from pca_tasks.sources.shapes import Shape
 from pca_tasks.sources.table import Column, Kind
 
 _NEVER_NUMBERS = (Kind.DATE, Kind.RAGGED, Kind.OTHER)
 _NUMBERS = "leave it out with input.exclude"
-_CARRIED = "take it out of input.keep, report.label and report.color"
+_CARRIED = "take it out of input.keep, input.supplementary, report.label and report.color"
 _FILTERS = "take it out of input.filters and input.window"
-
-
-@dataclass(frozen=True, eq=False)
-class Shape:
-    """A header that one or more tables share: their own columns, then their partition keys."""
-
-    header: Header
-    n_own: int
-    label: str  # the first such table
 
 
 @dataclass(frozen=True)

@@ -3,30 +3,33 @@
 import posixpath
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
-from pca_tasks.config import ComputeConfig, CsvConfig, ReadConfig, ReportConfig, TransformConfig
-from pca_tasks.errors import InputError, listing
+from pca_tasks.config import ComputeConfig, ReadConfig, ReportConfig, TransformConfig
+from pca_tasks.config.sections import ColumnTransformName
+from pca_tasks.errors import InputError, listing, quote, suggestion
 from pca_tasks.features.markers import Markers
+from pca_tasks.features.patterns import fits, specificity
 from pca_tasks.features.spec import FeatureSpec
 from pca_tasks.features.transforms import Transforms
-from pca_tasks.sources.binding import Binder, Shape
+from pca_tasks.sources.binding import Binder
 from pca_tasks.sources.dataset import Dataset, Input, Part
 from pca_tasks.sources.discovery import Discovery, discover
 from pca_tasks.sources.file import File
 from pca_tasks.sources.filters import conditions as conditions_of
 from pca_tasks.sources.formats.frames import LABEL, is_frame
-from pca_tasks.sources.names import Header
+from pca_tasks.sources.formats.transposed import transpose_hint, transposed
+from pca_tasks.sources.identifiers import IDENTIFIER
+from pca_tasks.sources.notation import agreed_decimal, agreed_units, csv_choices, read_as_fitted
 from pca_tasks.sources.reader import Reader, RowFilter
-from pca_tasks.sources.roles import IDENTIFIER, Roles, assign_roles
-from pca_tasks.sources.table import MAX_COLUMNS, Column, Kind, Table
-
-_NOTATION = ("decimal", "thousands")
+from pca_tasks.sources.roles import Roles, assign_roles
+from pca_tasks.sources.shapes import Shapes
+from pca_tasks.sources.table import Table
 
 
 class NoRowsError(InputError):
@@ -49,23 +52,16 @@ def plan(data: Any, request: ReadRequest, model: FeatureSpec | None = None) -> D
     """Find and inspect the input, and plan how to read it: as any `model` needs it."""
     if model is None:
         return _plan(data, request, request.settings, None)
-    settings, written = request.settings, request.settings.csv.model_dump(exclude_defaults=True)
+    settings = request.settings
+    is_told = "transpose" in settings.model_fields_set
     as_fitted = {
         "features": None,
         "exclude": (),
         "supplementary": (),
-        "transpose": settings.transpose
-        if "transpose" in settings.model_fields_set
-        else model.transpose,
+        "transpose": settings.transpose if is_told else model.transpose,
     }
-    # What a comma or a point means cannot be seen in every batch, so the fit's word holds. The
-    # lines around a table can be, and the fit's layout could cut rows off a plainer batch.
-    notation = {key: value for key, value in model.csv.items() if key in _NOTATION}
-    layouts = [notation, model.csv] if notation != model.csv and _is_paths(data) else [notation]
     errors = []
-    for layout in layouts:
-        overruled = _NOTATION if written.keys() & _NOTATION else ()
-        csv = CsvConfig(**{k: v for k, v in layout.items() if k not in overruled} | written)
+    for csv in csv_choices(settings.csv, model)[: None if _is_paths(data) else 1]:
         try:
             return _plan(data, request, settings.model_copy(update=as_fitted | {"csv": csv}), model)
         except InputError as error:
@@ -86,33 +82,81 @@ def _plan(
     found = (
         data if isinstance(data, Discovery) else discover(data, reading, conditions, request.as_of)
     )
-    name, notes, weights = found.name, found.notes, model.weights if model else None
     tables = [(file, table) for file, table in found.tables if table.pieces]
     if not tables:
-        raise NoRowsError(f"{name} has no rows. Check the input and any filters.")
-    shape_of = _shapes(tables)
-    shapes = list(dict.fromkeys(shape_of))
-    first, header = shapes[0], _common_header(shapes, model)
-    absent = f"not in {posixpath.basename(first.label)}"
-    extras = dict.fromkeys(range(len(first.header.names), len(header.names)), absent)
-    carry = [*request.carry, *filter(None, (request.report.label, request.report.color))]
-    roles = assign_roles(header, settings, carry, model, first.label, extras)
-    if weights and not roles.weights:
-        if all(_has_numbers(shape.header, weights) for shape in shapes):
-            left_out = {**roles.left_out}
-            if (at := header.find(weights)) is not None:
-                left_out[header.names[at]] = "weights"
-            roles = replace(roles, weights=weights, default_weight=True, left_out=left_out)
-        else:
-            lack = f"The model was weighted by {weights!r}, which is absent or not numeric here"
-            notes = [*notes, f"{lack}, so drift and alarm rates count each row once."]
-    schema = pa.schema([(name, _common_type(name, shapes, roles)) for name in roles.carried])
-    binder = Binder(shapes, header, roles, schema, conditions, markers)
-    bound = {shape: binder.bind(shape) for shape in shapes}
+        raise NoRowsError(f"{found.name} has no rows. Check the input and any filters.")
+    if model:
+        tables = read_as_fitted(tables, reading, model)
+    if settings.transpose:
+        tables = [(file, transposed(table, file, markers.words)) for file, table in tables]
 
+    shapes = Shapes(tables, model)
+    roles = assign_roles(shapes, settings, request.report, request.carry, model)
+    schema = pa.schema(
+        (name, shapes.common_type(name, roles.left_out.get(name) == IDENTIFIER))
+        for name in roles.carried
+    )
+    binder = Binder(shapes.distinct, shapes.common, roles, schema, conditions, markers)
+    if not (inputs := _inputs(tables, shapes, binder)):
+        raise InputError(f"No rows of {found.name} pass input.filters and input.window.")
+    spec = FeatureSpec(
+        roles.features,
+        roles.widths,
+        markers,
+        model.transforms if model else _transforms(request.transform, roles, found.name),
+        roles.weights,
+        roles.group_by,
+        settings.csv.model_dump(exclude_defaults=True),
+        settings.transpose,
+        # A frame's numbers cannot be written with a sign, so they are taken to be in the model's.
+        agreed_units(shapes, roles, model if tables[0][0] else None),
+        agreed_decimal(tables),
+        roles.keep,
+        roles.time,
+        roles.label,
+        roles.color,
+    )
+
+    notes = [*found.notes, *roles.notes]
+    notes += dict.fromkeys(note for _, table in tables for note in table.notes)
+    if renamed := shapes.first.header.renamed:
+        notes.append(f"Repeated column names are read as {listing(renamed)}.")
+    if not model and "transpose" not in settings.model_fields_set:
+        notes += transpose_hint(tables[0][1])
+    # Files are looked at again, since a model may know better how their numbers are written.
+    again = partial(plan, data if _is_paths(data) else found, request)
+    compute, versions = request.compute, found.table_versions
+    return Dataset(
+        found.name, inputs, spec, roles, schema, notes, settings, compute, versions, model, again
+    )
+
+
+def _transforms(settings: TransformConfig, roles: Roles, where: str) -> Transforms:
+    """Each feature gets the transform of the most specific key that fits it."""
+    found: dict[str, tuple[int, str, ColumnTransformName]] = {}
+    own_names = set(roles.features) if settings.columns else set()
+    for key, transform in settings.columns.items():
+        names = [key] if key in own_names else [n for n in roles.features if fits(key, n)]
+        if not names:
+            reason = next((why for name, why in roles.left_out.items() if fits(key, name)), None)
+            raise InputError(
+                f"{where} has no feature {quote(key)}, which transform.columns asks for."
+                + (f" It is left out: {reason}." if reason else suggestion(key, roles.features))
+            )
+        for name in names:
+            claim = (specificity(key, name), key, transform)
+            found[name] = max(found.get(name, claim), claim)
+    columns = {name: found[name][-1] for name in roles.features if name in found}
+    return Transforms(columns, settings.rows)
+
+
+def _inputs(
+    tables: Sequence[tuple[File | None, Table]], shapes: Shapes, binder: Binder
+) -> list[Input]:
+    bound = {shape: binder.bind(shape) for shape in shapes.distinct}
     inputs, n_parts = [], 0
     seeds: set[int] = set()
-    for (file, table), shape in zip(tables, shape_of, strict=True):
+    for (file, table), shape in zip(tables, shapes.of_tables, strict=True):
         binding, tests = bound[shape]
         label = str(file or LABEL)
         if (open_tests := _unsettled(tests, table, label)) is None:
@@ -127,110 +171,7 @@ def _plan(
         parts = tuple(Part(piece, reader, (seed, at), n_parts + at) for at, piece in pieces)
         n_parts += len(parts)
         inputs.append(Input(file, table, parts))
-    if not inputs:
-        raise InputError(f"No rows of {name} pass input.filters and input.window.")
-    notes = [*notes, *dict.fromkeys(note for _, table in tables for note in table.notes)]
-    if renamed := first.header.renamed:
-        notes.append(f"Repeated column names are read as {listing(renamed)}.")
-    tags = Header.of_names(roles.carried)
-
-    def tag(written: str | None, inherited: str | None) -> str | None:
-        at = tags.find(written or inherited or "")
-        return None if at is None else roles.carried[at]
-
-    spec = FeatureSpec(
-        roles.features,
-        roles.widths,
-        markers,
-        Transforms(rows=request.transform.rows),
-        roles.weights,
-        roles.group_by,
-        settings.csv.model_dump(exclude_defaults=True),
-        settings.transpose,
-        roles.keep,
-        roles.time,
-        tag(request.report.label, model.label if model else None),
-        tag(request.report.color, model.color if model else None),
-    )
-    # Files are looked at again, since a model may know better how their numbers are written.
-    source = data if _is_paths(data) else found
-    again = partial(plan, source, request)
-    versions = found.table_versions
-    return Dataset(
-        name, inputs, spec, roles, schema, notes, settings, request.compute, versions, model, again
-    )
-
-
-def _has_numbers(header: Header, name: str) -> bool:
-    slot = header.find_number(name)
-    column = slot and header.columns[slot[0]]
-    return bool(column and column.kind in (Kind.NUMBER, Kind.BOOLEAN) and not column.has_words)
-
-
-def _shapes(tables: Sequence[tuple[File | None, Table]]) -> list[Shape]:
-    known: dict[object, Shape] = {}
-    by_identity: dict[object, Shape] = {}
-    shapes = []
-    for file, table in tables:
-        keys = tuple(key for key, _ in file.keys) if file else ()
-        # Hashing the columns is slow, and most files share the very same tuple.
-        if (shape := by_identity.get((id(table.columns), keys))) is None:
-            label = str(file or LABEL)
-            if sum(column.width or 1 for column in table.columns) > MAX_COLUMNS:
-                raise InputError(f"{label} has more than the limit of {MAX_COLUMNS:,} columns.")
-            own = {column.name.casefold() for column in table.columns}
-            extra = [
-                Column(key, Kind.KEY, pa.string()) for key in keys if key.casefold() not in own
-            ]
-            columns = (*table.columns, *extra)
-            if (shape := known.get(columns)) is None:
-                shape = known[columns] = Shape(Header(columns), len(table.columns), label)
-            by_identity[id(table.columns), keys] = shape
-        shapes.append(shape)
-    return shapes
-
-
-def _common_header(shapes: Sequence[Shape], model: FeatureSpec | None) -> Header:
-    """Every table's columns, the first's first. Each is numeric, or an index, if it is in any."""
-    first = shapes[0]
-    columns, extras = list(first.header.columns), dict[str, Column]()
-    for shape in shapes[1:]:
-        is_repeated = first.header.renamed or shape.header.renamed
-        if is_repeated and shape.header.names != first.header.names:
-            raise InputError(
-                f"{first.label} and {shape.label} have different headers, and one repeats the "
-                f"name {listing(set(is_repeated.values()))}, so their columns cannot be matched. "
-                "Give the columns distinct names."
-            )
-        for name, other in zip(shape.header.names, shape.header.columns, strict=True):
-            if (at := first.header.find(name)) is None:
-                extras.setdefault(name.casefold(), other._replace(name=name))
-                continue
-            if other.is_index:
-                columns[at] = columns[at]._replace(is_index=True)
-            if columns[at].kind is Kind.EMPTY or columns[at].kind != other.kind == Kind.NUMBER:
-                columns[at] = columns[at]._replace(kind=other.kind, width=other.width)
-    for name, width in model.widths.items() if model else ():
-        if (at := first.header.find(name)) is not None and columns[at].kind is Kind.EMPTY:
-            columns[at] = columns[at]._replace(kind=Kind.NUMBER, width=width)
-    return Header([*columns, *extras.values()])
-
-
-def _common_type(name: str, shapes: Sequence[Shape], roles: Roles) -> pa.DataType:
-    found = [(shape.header, shape.header.find(name)) for shape in shapes]
-    types = {header.columns[at].type: None for header, at in found if at is not None}
-    if len(types) == 1:
-        return next(iter(types))
-    plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in types]
-    if roles.left_out.get(name) == IDENTIFIER and any(map(pa.types.is_integer, plain)):
-        # pandas writes integers as floats in the files where one is missing.
-        plain = [pa.int64() if pa.types.is_floating(kind) else kind for kind in plain]
-    try:
-        schemas = [pa.schema([(name, kind)]) for kind in plain]
-        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except pa.ArrowException:
-        # Text loses nothing, whatever the other types are.
-        return pa.string()
+    return inputs
 
 
 def _unsettled(

@@ -1,22 +1,28 @@
 """Which columns are features, which are kept, and why the others are left out."""
 
-import re
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 
-from pca_tasks.config import ReadConfig
-from pca_tasks.errors import InputError, listing, suggestion
+from pca_tasks.config import ReadConfig, ReportConfig
+from pca_tasks.errors import InputError
 from pca_tasks.features.spec import FeatureSpec
-from pca_tasks.sources.names import Header
+from pca_tasks.sources.identifiers import (
+    IDENTIFIER,
+    labels_rows,
+    named_identifiers,
+    numbering_columns,
+)
+from pca_tasks.sources.matching import Matcher
+from pca_tasks.sources.shapes import Shapes
 from pca_tasks.sources.table import Kind, block_rows
 
+# A guess from a column's values never leaves a table with fewer features than this.
+FEWEST_FEATURES = 2
 _GROUPED_CELLS = 1 << 22  # in a block, of which each group gets only its share
 _LABELS = (Kind.TEXT, Kind.BOOLEAN, Kind.KEY)
-IDENTIFIER = "an identifier"
-_IDENTIFIER_NAME = re.compile(r"id|.*_id|unnamed: 0(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
-_NO_NAME = re.compile(r"(Unnamed: \d+)?")  # as pandas reads an empty name
+_ALL = "*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +39,10 @@ class Roles:
     time: str | None  # kept
     default_weight: bool = False  # a row with no weight counts once
     categories: tuple[str, ...] = ()  # supplementary columns of labels, which are carried
+    label: str | None = None  # carried
+    color: str | None = None  # carried
+    presumed: frozenset[str] = frozenset()  # the features that no setting asked for
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def numbers(self) -> tuple[str, ...]:
@@ -45,163 +55,186 @@ class Roles:
 
 
 def assign_roles(
-    header: Header,
+    shapes: Shapes,
     settings: ReadConfig,
+    report: ReportConfig,
     carry: Sequence[str],
     model: FeatureSpec | None,
-    where: str,
-    extras: Mapping[int, str],
 ) -> Roles:
-    """`extras` are columns that have a role only if they are named, each with the reason."""
-    columns = _Columns(header, where)
-    every = range(len(header.names))
-    identifiers = [at for at in every if columns.is_identifier(at) and at not in extras]
-    reasons = {at: str(c.kind) for at, c in enumerate(header.columns) if c.kind is not Kind.NUMBER}
-    if settings.window and (dates := header.find(settings.window.column)) is not None:
-        reasons.setdefault(dates, "the window's dates")
-    reasons |= dict.fromkeys(identifiers, IDENTIFIER) | dict(extras)
-    keys = columns.match("input.group_by", model.group_by if model else settings.group_by, [])
-    times = columns.match("input.time", [settings.time] if settings.time else [], [])
-    inherited = columns.present([model.label, model.color] if model else [])
-    times = times or columns.present([model.time] if model else [])
-    reasons |= dict.fromkeys(keys, "the groups' key") | dict.fromkeys(times, "the time")
-    numeric = [at for at in every if at not in reasons]
-
-    keep = columns.match("input.keep", settings.keep or (), every)
-    if settings.keep is None:
-        keep = columns.present(model.keep if model else []) + identifiers
-    keep = list(dict.fromkeys([*keep, *keys, *times]))
-    labels = [at for at in every if header.columns[at].kind in _LABELS and at not in extras]
-    matchable = sorted([*numeric, *(at for at in labels if at not in identifiers)])
-    related = columns.numbers("input.supplementary", settings.supplementary, matchable)
-    categories = [at for name in related if (at := header.find(name)) in labels and at is not None]
-    supplementary = [name for name in related if header.find(name) not in categories]
-    weights = columns.numbers("input.weights", [settings.weights] if settings.weights else [], [])
-    if len(weights) > 1:
-        raise InputError(f"{where}, column {settings.weights!r}: input.weights cannot be lists.")
-    excluded = columns.numbers("input.exclude", settings.exclude, every)
-    set_aside = dict.fromkeys(excluded, "excluded")
-    set_aside |= dict.fromkeys(related, "supplementary") | dict.fromkeys(weights, "weights")
-    if model:
-        named = columns.required(model)
-    elif settings.features is None:
-        named = [name for at in numeric for name in header.elements(at)]
-    else:
-        named = columns.numbers("input.features", settings.features, numeric)
-    features = tuple(name for name in named if model or name not in set_aside)
-    columns.refuse_lookalikes({*features, *supplementary})
-
-    used, unasked = set(features), "not in the model" if model else "not in input.features"
-    left_out = {
-        name: set_aside.get(header.elements(at)[0]) or reasons.get(at, unasked)
-        for at, name in enumerate(header.names)
-        if used.isdisjoint(header.elements(at))
-    }
-    if not features:
-        why = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:8])
-        raise InputError(f"{where} has no numeric column to use as a feature ({why}).")
-    extra = columns.match("report.label or report.color", carry, [])
-    kept = tuple(header.names[at] for at in keep)
-    carried = tuple(
-        header.names[at] for at in dict.fromkeys([*keep, *extra, *categories, *inherited])
-    )
-    asked = {*keys, *extra, *categories, *(keep if settings.keep else ())}
-    asked.update(times if settings.time else ())
-    return Roles(
-        features,
-        tuple(supplementary),
-        weights[0] if weights else None,
-        kept,
-        carried,
-        frozenset(carried) - {header.names[at] for at in asked},
-        left_out,
-        {
-            name: column.width
-            for name, column in zip(header.names, header.columns, strict=True)
-            if column.width and name not in left_out
-        },
-        tuple(header.names[at] for at in keys),
-        header.names[times[0]] if times else None,
-        categories=tuple(header.names[at] for at in categories),
-    )
+    """With a `model`, its features; and its other roles, where the input has their columns."""
+    return _Assignment(shapes, settings, report, model).roles(carry)
 
 
-@dataclass(frozen=True)
-class _Columns:
-    header: Header
-    where: str
+class _Assignment:
+    """Columns are positions in the common header, and numbers are names, as lists have several."""
+
+    def __init__(
+        self, shapes: Shapes, settings: ReadConfig, report: ReportConfig, model: FeatureSpec | None
+    ) -> None:
+        self.shapes, self.settings, self.model = shapes, settings, model
+        self.header = shapes.common
+        self.find = find = Matcher(self.header, shapes.first.label)
+        self.every = range(len(self.header.names))
+        self.asked: set[int] = set()  # by a setting, so each file must have them
+
+        self.keys = self._named("input.group_by", model.group_by if model else settings.group_by)
+        self.time = self._single("input.time", settings.time, model.time if model else None)
+        self.label = self._single("report.label", report.label, model.label if model else None)
+        self.color = self._single("report.color", report.color, model.color if model else None)
+        self.listed = self._named("input.keep", settings.keep or (), self.every)
+        self.excluded = find.numbers("input.exclude", settings.exclude, self.every)
+        if not model and isinstance(settings.missing_values, Mapping):
+            find.check_keys("input.missing_values", settings.missing_values)
+
+    def roles(self, carry: Sequence[str]) -> Roles:
+        header, settings, find = self.header, self.settings, self.find
+        names = header.names
+        supplementary, categories = self._supplementary()
+        weights, notes = self._weights()
+        set_aside = dict.fromkeys(self.excluded, "excluded")
+        set_aside |= dict.fromkeys([*supplementary, *self._names(categories)], "supplementary")
+        set_aside |= dict.fromkeys(weights, "weights")
+        chosen, presumed, guesses = self._features(set_aside)
+        features = tuple(name for name in chosen if self.model or name not in set_aside)
+        find.refuse_lookalikes({*features, *supplementary})
+
+        used, reasons = set(features), guesses | self.other_uses | self.reasons
+        unasked = "not in the model" if self.model else "not in input.features"
+        left_out = {
+            name: set_aside.get(header.elements(at)[0]) or reasons.get(at, unasked)
+            for at, name in enumerate(names)
+            if used.isdisjoint(header.elements(at))
+        }
+        if not features:
+            why = "; ".join(f"{name!r}: {why}" for name, why in list(left_out.items())[:8])
+            raise InputError(f"{find.where} has no numeric column to use as a feature ({why}).")
+
+        keep = self.listed
+        if settings.keep is None:
+            inherited = find.present(self.model.keep if self.model else [])
+            guessed = [at for at in guesses if names[at] in left_out]
+            keep = inherited + sorted([*self.identifiers, *guessed])
+        kept = self._names([*keep, *self.keys, *self.time])
+        others = [*self.label, *self.color, *self._named("carry", carry), *categories]
+        carried = tuple(dict.fromkeys([*kept, *self._names(others)]))
+        return Roles(
+            features,
+            tuple(supplementary),
+            weights[0] if weights else None,
+            kept,
+            carried,
+            frozenset(carried).difference(self._names([*self.asked, *categories])),
+            left_out,
+            {
+                name: column.width
+                for name, column in zip(names, header.columns, strict=True)
+                if column.width and name not in left_out
+            },
+            self._names(self.keys),
+            names[self.time[0]] if self.time else None,
+            default_weight=bool(weights) and not settings.weights,
+            categories=self._names(categories),
+            label=names[self.label[0]] if self.label else None,
+            color=names[self.color[0]] if self.color else None,
+            presumed=presumed,
+            notes=notes,
+        )
 
     @cached_property
-    def _n_unnamed(self) -> int:
-        """How many columns at the start have no name, as the levels of a written index."""
-        columns = self.header.columns
-        return next((at for at, c in enumerate(columns) if not _NO_NAME.fullmatch(c.name)), 1)
+    def guesses_keys(self) -> bool:
+        """Whether the first rows are worth a look. A fit has said what its batches keep."""
+        if self.model:
+            return self.settings.keep is None and not self.model.keep
+        return not self.settings.transpose
 
-    def is_identifier(self, at: int) -> bool:
-        column = self.header.columns[at]
-        is_row_name = at < self._n_unnamed
-        named = _IDENTIFIER_NAME.fullmatch(column.name) and column.kind is not Kind.KEY
-        return column.is_index or is_row_name or bool(named)
+    @cached_property
+    def identifiers(self) -> list[int]:
+        columns, head = self.header.columns[: self.shapes.n_first], self.shapes.head
+        if self.settings.transpose:  # a gene may be called anything
+            return [0]
+        found = named_identifiers(columns, head if self.guesses_keys else None)
+        is_wanted = self.guesses_keys and self.settings.keep is None and found[:1] != [0]
+        return [0, *found] if is_wanted and labels_rows(columns, head) else found
 
-    def refuse_lookalikes(self, used: set[str]) -> None:
-        """Refuse a column called `x[0]` beside a list column `x`."""
+    @cached_property
+    def reasons(self) -> dict[int, str]:
+        """Why each of these columns is a feature only under its exact name."""
+        header, window = self.header, self.settings.window
+        found = {at: str(c.kind) for at, c in enumerate(header.columns) if c.kind != Kind.NUMBER}
+        if window and (dates := header.find(window.column)) is not None:
+            found.setdefault(dates, "the window's dates")
+        absent = f"not in {posixpath.basename(self.shapes.first.label)}"
+        found |= dict.fromkeys(self.identifiers, IDENTIFIER)
+        found |= dict.fromkeys(self.every[self.shapes.n_first :], absent)
+        found |= dict.fromkeys(self.keys, "the groups' key")
+        return found | dict.fromkeys(self.time, "the time")
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        return [at for at in self.every if at not in self.reasons]
+
+    @cached_property
+    def other_uses(self) -> dict[int, str]:
+        """Columns that are no features unless asked for, or a target would leak into the scores."""
+        listed = [name for name in self.settings.keep or () if name != _ALL]
+        found = dict.fromkeys(self.find.match("input.keep", listed, self.every), "kept")
+        found |= dict.fromkeys(self.label, "the report's label")
+        return found | dict.fromkeys(self.color, "the report's colour")
+
+    def _features(
+        self, set_aside: Mapping[str, str]
+    ) -> tuple[list[str], frozenset[str], dict[int, str]]:
+        """The features, those of them that are only presumed, and the columns that number rows."""
+        header, find, written = self.header, self.find, self.settings.features or (_ALL,)
+        if self.model:
+            asked = find.required(self.model)
+        else:
+            specific = [name for name in written if name != _ALL]
+            asked = find.numbers("input.features", specific, self.numeric)
+        taken = {*asked, *set_aside}
+        free = [at for at in self.numeric if at not in self.other_uses]
+        guesses = {}
+        if self.guesses_keys:
+            open_ = [at for at in free if header.names[at] not in taken]
+            guesses = numbering_columns(header.columns, open_, self.shapes.head)
+        if self.model or _ALL not in written:
+            return asked, frozenset(), guesses
+        presumed = [name for at in free if at not in guesses for name in header.elements(at)]
+        if len({*presumed, *asked} - set_aside.keys()) < FEWEST_FEATURES:
+            presumed, guesses = [name for at in free for name in header.elements(at)], {}
+        chosen = [*presumed, *asked] if written[0] == _ALL else [*asked, *presumed]
+        return list(dict.fromkeys(chosen)), frozenset(presumed) - taken, guesses
+
+    def _supplementary(self) -> tuple[list[str], list[int]]:
+        """The numbers, and the columns of labels."""
         header = self.header
-        lists = (at for at, column in enumerate(header.columns) if column.width)
-        for name in (name for at in lists for name in header.elements(at)):
-            if name in used and header.find(name) is not None:
-                raise InputError(
-                    f"{self.where}: {name!r} is both a column and an element of a list column. "
-                    "Rename one of the two."
-                )
+        if not self.settings.supplementary:
+            return [], []
+        labels = {at for at in range(self.shapes.n_first) if header.columns[at].kind in _LABELS}
+        matchable = sorted([*self.numeric, *labels.difference(self.identifiers)])
+        names = self.find.numbers("input.supplementary", self.settings.supplementary, matchable)
+        categories = [at for at in self.find.present(names) if at in labels]
+        return [name for name in names if header.find(name) not in labels], categories
 
-    def match(self, key: str, names: Sequence[str], matchable: Sequence[int]) -> list[int]:
-        """The positions of names, and of the `matchable` columns that fit patterns."""
-        found: list[int] = []
-        for name in names:
-            if (at := self.header.find(name)) is not None:
-                found.append(at)
-                continue
-            pattern = name.casefold()
-            fits = [
-                at for at in matchable if fnmatchcase(self.header.names[at].casefold(), pattern)
-            ]
-            if not fits:
-                hint = suggestion(name, self.header.names)
-                raise InputError(
-                    f"{self.where} has no column {name!r}, which {key} asks for."
-                    + (hint or f" Its columns are {listing(self.header.names)}.")
-                )
-            found += fits
-        return list(dict.fromkeys(found))
+    def _weights(self) -> tuple[list[str], tuple[str, ...]]:
+        """One name or none, and a note if the model's weights cannot be had."""
+        written, inherited = self.settings.weights, self.model.weights if self.model else None
+        if not written and inherited and not self.shapes.all_have_numbers(inherited):
+            lack = f"The model was weighted by {inherited!r}, which is absent or not numeric here"
+            return [], (f"{lack}, so drift and alarm rates count each row once.",)
+        name = written or inherited
+        weights = self.find.numbers("input.weights", [name] if name else [], [])
+        if len(weights) > 1:
+            raise InputError(f"{self.find.where}, column {name!r}: input.weights cannot be lists.")
+        return weights, ()
 
-    def present(self, names: Sequence[str | None]) -> list[int]:
-        return [at for name in names if name and (at := self.header.find(name)) is not None]
+    def _named(self, key: str, names: Sequence[str], matchable: Sequence[int] = ()) -> list[int]:
+        found = self.find.match(key, names, matchable)
+        self.asked.update(found)
+        return found
 
-    def required(self, model: FeatureSpec) -> list[str]:
-        """The model's features, in its order and as this table spells them."""
-        header = self.header
-        slots = {name: header.find_number(name) for name in model.features}
-        owners = {slot: name for name, slot in slots.items()}
-        owners |= {slot: name for name, slot in slots.items() if header.has_exactly(name)}
-        if absent := [name for name, slot in slots.items() if not slot or owners[slot] != name]:
-            hint = suggestion(absent[0], [name for name in header.names if name not in slots])
-            raise InputError(f"{self.where} lacks {listing(absent)}, which the model needs.{hint}")
-        for name, width in model.widths.items():
-            if (at := header.find(name)) is not None and header.columns[at].width != width:
-                raise InputError(
-                    f"{self.where}, column {name!r}: the model needs lists of {width} numbers, "
-                    f"found {header.columns[at].width or header.columns[at].kind}."
-                )
-        return [header.element(*slot) for slot in slots.values() if slot]
+    def _single(self, key: str, written: str | None, inherited: str | None) -> list[int]:
+        return self._named(key, [written]) if written else self.find.present([inherited])
 
-    def numbers(self, key: str, names: Sequence[str], matchable: Sequence[int]) -> list[str]:
-        """Like `match`, as names, with list columns spread into their elements."""
-        found = []
-        for name in names:
-            slot = self.header.find_number(name)
-            if slot and slot[1] < (self.header.columns[slot[0]].width or 0):
-                found.append(self.header.element(*slot))
-            else:
-                positions = self.match(key, [name], matchable)
-                found += [element for at in positions for element in self.header.elements(at)]
-        return list(dict.fromkeys(found))
+    def _names(self, columns: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.header.names[at] for at in dict.fromkeys(columns))

@@ -1,0 +1,143 @@
+"""A table with a feature on each line, seen with a row for each of its columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from pca_tasks.core.arrays import Floats
+from pca_tasks.errors import InputError, listing, quote
+from pca_tasks.sources.arrow import from_numpy, from_strings
+from pca_tasks.sources.file import File
+from pca_tasks.sources.formats.frames import LABEL
+from pca_tasks.sources.formats.typed import decoded
+from pca_tasks.sources.identifiers import named_identifiers
+from pca_tasks.sources.names import Header
+from pca_tasks.sources.table import MAX_COLUMNS, Batch, Column, Kind, Piece, Request, Table
+
+ROW_NAMES = "sample"  # the column that the header becomes
+_FEATURE_NAMES = re.compile(
+    r"(?:gene|probe|transcript|otu|asv|feature)s?[ _.]?(?:id|name|symbol)?|id_ref"
+    r"|wave(?:length|number)\b.*",
+    re.IGNORECASE,
+)
+_GENE_POSITIONS = {"Start", "End", "Length"}  # featureCounts writes these before the samples
+
+
+def transpose_hint(table: Table) -> list[str]:
+    """A note, if the first column seems to name features. Such lines can be rows as well."""
+    if not _FEATURE_NAMES.fullmatch(name := table.columns[0].name):
+        return []
+    return [
+        f"Each {quote(name)} is read as a row. If those are the features, and the columns are "
+        "the samples, set input.transpose to true."
+    ]
+
+
+def transposed(table: Table, file: File | None, missing: tuple[str, ...]) -> Table:
+    """It reads the lines once for their names. Its one piece holds all their numbers at once."""
+    label, columns, header = str(file or LABEL), table.columns, Header(table.columns)
+    naming = next((at for at, column in enumerate(columns) if column.is_index), None)
+    if naming is None and (file or columns[0].kind is not Kind.NUMBER):
+        naming = 0
+    others = {naming, *named_identifiers(columns, None)}
+    if _GENE_POSITIONS.issubset(header.names):
+        others |= set(map(header.find, _GENE_POSITIONS))
+    samples = [at for at, c in enumerate(columns) if c.kind is Kind.NUMBER and at not in others]
+    if not samples:
+        raise InputError(f"{label} has no column of numbers for input.transpose to make a row of.")
+    names = _line_names(table, naming, Request((samples[0],), missing=missing), label)
+    rows = tuple(name for at in samples for name in header.elements(at))
+
+    types, units = ({getattr(columns[at], what) for at in samples} for what in ("type", "unit"))
+    # The type decides how a marker is rounded.
+    kind = pa.float32() if types == {pa.float32()} else pa.float64()
+    unit = units.pop() if len(units) == 1 else ""
+    features = (Column(name, Kind.NUMBER, kind, unit=unit) for name in names)
+    taken = {naming, *samples}
+    unused = [name for at, name in enumerate(header.names) if at not in taken]
+    note = [f"Set aside {listing(unused)}, which input.transpose takes for no samples."]
+    return Table(
+        (Column(ROW_NAMES, Kind.TEXT, pa.string(), is_index=True), *features),
+        (_Transposed(table.pieces, tuple(samples), rows, len(names), label),),
+        len(rows),
+        f"{table.format}, transposed",
+        (*table.notes, *(note if unused else ())),
+        slow=True,
+        decoder_memory=table.decoder_memory + 2 * 8 * len(rows) * len(names),
+        variant=table.variant,
+        decimal=table.decimal,
+    )
+
+
+def _line_names(table: Table, naming: int | None, request: Request, label: str) -> list[str]:
+    """The cells of the naming column. A frame that has none numbers its lines, as pandas does."""
+    names: list[str] = []
+    request = Request(request.numbers, () if naming is None else (naming,), False, request.missing)
+    for batch in (batch for piece in table.pieces for batch in piece.read(request)):
+        numbered = range(len(names), len(names) + len(batch.numbers))
+        cells = numbered if naming is None else decoded(batch.verbatim[0]).to_pylist()
+        names += ("" if cell is None else str(cell).strip() for cell in cells)
+        if len(names) >= MAX_COLUMNS:
+            raise InputError(
+                f"{label} has more lines than the limit of {MAX_COLUMNS:,} features. Check that "
+                "input.transpose is meant for it."
+            )
+    if naming is not None and _is_sample(table.columns[naming], names):
+        raise InputError(
+            f"{label}: with input.transpose, the first column must name the features, but "
+            f"{quote(table.columns[naming].name)} holds measurements. Add a first column of names."
+        )
+    return names
+
+
+def _is_sample(column: Column, cells: Sequence[str]) -> bool:
+    """Numbers can be names if they are in order, as wavelengths are, or whole and distinct."""
+    if column.kind is not Kind.NUMBER or named_identifiers([column], None):
+        return False
+    if all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells):
+        return False
+    try:
+        steps = np.diff([float(cell.replace(",", ".")) for cell in cells])
+    except ValueError:
+        return False
+    return not ((steps > 0).all() or (steps < 0).all())
+
+
+@dataclass(frozen=True, eq=False)
+class _Transposed:
+    pieces: tuple[Piece, ...]  # of the table as it is stored
+    samples: tuple[int, ...]  # the positions there of the columns that become rows
+    names: tuple[str, ...]  # of those rows
+    n_lines: int
+    label: str
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+    def read(self, request: Request) -> Iterator[Batch]:
+        if 0 in request.numbers:
+            raise InputError(f"{self.label}, column {ROW_NAMES!r}: expected numbers, found names.")
+        lines = self._lines(Request(self.samples, (), request.threads, request.missing))
+        verbatim = [
+            from_numpy(lines[at - 1], ~np.isnan(lines[at - 1])) if at else from_strings(self.names)
+            for at in request.verbatim
+        ]
+        yield Batch(lines[np.array(request.numbers) - 1].T, verbatim, self._locate)
+
+    def _lines(self, request: Request) -> Floats:
+        lines, start = np.empty((self.n_lines, len(self.names))), 0
+        for batch in (batch for piece in self.pieces for batch in piece.read(request)):
+            stop = start + len(batch.numbers)
+            if stop <= self.n_lines:
+                lines[start:stop] = batch.numbers
+            start = stop
+        if start != self.n_lines:
+            raise InputError(f"{self.label} gave different lines when it was read again.")
+        return lines
+
+    def _locate(self, row: int) -> str:
+        return f"{self.label}, {ROW_NAMES} {quote(self.names[row])}"
