@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 import pca_tasks
 from pca_tasks import fit_model
 from pca_tasks.errors import ConfigError
 from pca_tasks.report.spreadsheet import export_csv
-from tests.support import command, fit, low_rank, reference
+from tests.features.tables import COLUMNS, TRANSFORMS, skewed, with_holes
+from tests.support import assert_columns_match_up_to_sign, command, fit, low_rank, reference
 
 # Scores are of order 1 to 100, and differ from ours only in the order of their sums.
 ROUNDING = {"rtol": 0, "atol": 1e-11}
@@ -34,8 +36,10 @@ def queried(model, frame):
         return database.sql(model.to_sql("data")).df()[model.component_names]
 
 
-def with_holes(frame):
-    return frame.mask(np.random.default_rng(1).random(frame.shape) < 0.05)
+def in_sqlite(model, frame):
+    with closing(sqlite3.connect(":memory:")) as database:
+        frame.to_sql("data", database, index=False)
+        return pd.read_sql(model.to_sql("data"), database)[model.component_names].astype(float)
 
 
 @pytest.mark.parametrize("form", FORMS, ids=str)
@@ -108,6 +112,89 @@ def test_sql_runs_in_sqlite_on_a_qualified_table():
         result = pd.read_sql(model.to_sql('main."my.rows"'), database)
     assert list(result) == ["PC1", "PC2", *frame]
     assert_allclose(result[["PC1", "PC2"]], model.transform(frame), **ROUNDING)
+
+
+@pytest.mark.parametrize("method", ["drop", "mean"])
+def test_sqlite_cells_that_are_no_numbers_are_missing(method):
+    frame = low_rank(30)
+    model, cells = fit_model(frame, 2, missing=method), frame.map("{:.17e}".format)
+    cells.loc[:3, "x0"], frame.loc[:3, "x0"] = ["", " ", "NA", "0.00"], [np.nan] * 3 + [0]
+    assert_allclose(in_sqlite(model, cells), model.transform(frame), **ROUNDING)
+
+
+def test_sql_finds_a_large_marker_in_a_float32_column():
+    frame = low_rank().astype("float32")
+    model = fit_model(frame, 2, missing_values={"x0": [99999999]})
+    frame.loc[3, "x0"] = np.float32(99999999)
+    assert np.flatnonzero(queried(model, frame).PC1.isna()).tolist() == [3]
+
+
+def test_sql_reads_booleans_integers_and_text():
+    frame = low_rank(30, 3).assign(flag=[True, False] * 15, whole=np.arange(30) % 7)
+    model = fit_model(frame, 2, features=list(frame))
+    stored = frame.astype({"x0": str})
+    assert_allclose(queried(model, stored), model.transform(frame), **ROUNDING)
+
+
+@pytest.mark.parametrize("engine", [queried, in_sqlite])
+@pytest.mark.parametrize("method", ["drop", "mean"])
+@pytest.mark.parametrize("transform", TRANSFORMS, ids=str)
+def test_sql_transforms_as_the_model_does(engine, method, transform):
+    frame = with_holes(skewed())
+    frame["x1"] *= 1e-9
+    model = fit_model(frame, 3, transform=transform, missing=method)
+    assert_allclose(engine(model, frame), model.transform(frame), **ROUNDING)
+
+
+@pytest.mark.parametrize("engine", [queried, in_sqlite])
+def test_sql_gives_no_scores_outside_a_domain(engine):
+    frame = skewed()
+    model = fit_model(frame, 2, transform={"columns": COLUMNS}, missing="mean")
+    frame.loc[0, "x0"], frame.loc[1, "x1"], frame.loc[2, "x3"] = 0, -1, -0.1
+    assert np.flatnonzero(engine(model, frame).PC1.isna()).tolist() == [0, 1, 2]
+
+
+def test_exports_give_unit_rows_if_the_model_does():
+    frame = skewed()
+    model = fit_model(frame, 3, transform={"rows": "l2"}, overrides={"project.normalize": True})
+    expected = model.transform(frame)
+    assert_allclose(np.linalg.norm(expected, axis=1), 1)
+    for scores in (queried(model, frame), in_sqlite(model, frame)):
+        assert_allclose(scores, expected, **ROUNDING)
+    assert_allclose(model.to_sklearn().transform(frame), expected, **ROUNDING)
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+@pytest.mark.parametrize("transform", TRANSFORMS, ids=str)
+def test_sklearn_applies_transforms_both_ways(transform, as_array):
+    data = skewed().to_numpy() if as_array else skewed()
+    if as_array:
+        by_place = {name[1]: how for name, how in transform.get("columns", {}).items()}
+        transform = transform | {"columns": by_place}
+    model = fit_model(data, 3, transform=transform)
+    stored = pickle.dumps(model.to_sklearn())
+    assert b"pca_tasks" not in stored
+    transformer, scores = pickle.loads(stored), np.asarray(model.transform(data))
+    assert_allclose(transformer.transform(data), scores, **ROUNDING)
+    assert_allclose(transformer.inverse_transform(scores), model.inverse_transform(scores))
+
+
+def test_sklearn_transforms_incomplete_rows_or_says_that_it_cannot():
+    frame = with_holes(skewed())
+    model = fit_model(frame, 2, transform=TRANSFORMS[-1], missing="mean")
+    assert_allclose(model.to_sklearn().transform(frame), model.transform(frame), **ROUNDING)
+    with pytest.warns(UserWarning, match="refuses such a row"):
+        transformer = fit_model(frame, 2, transform={"rows": "l2"}, missing="mean").to_sklearn()
+    with pytest.raises(ValueError, match="NaN"):
+        transformer.transform(frame)
+
+
+@pytest.mark.parametrize("transform", [None, TRANSFORMS[-1]], ids=str)
+def test_a_refitted_clone_of_an_unscaled_model_does_not_scale(transform):
+    frame = skewed()
+    model = fit_model(frame, 2, scale=False, transform=transform)
+    scores = clone(model.to_sklearn()).fit_transform(frame)
+    assert_columns_match_up_to_sign(scores, model.transform(frame), 1e-9)
 
 
 @pytest.mark.parametrize("table", ["", "a..b", '"open', "a\nb"])
