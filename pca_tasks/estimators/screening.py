@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.core.groups import Key
 from pca_tasks.core.tally import Extremes
 from pca_tasks.errors import InputError, listing, quote
@@ -105,8 +105,8 @@ def _is_flat(dataset: Dataset, spec: FeatureSpec, extremes: Extremes) -> Bools:
     return flat
 
 
-def _sampled(scans: Sequence[Scan], columns: int | Ints) -> Floats:
-    return np.concatenate([scan.sample.columns["values"][:, columns] for scan in scans])
+def _sampled(scans: Sequence[Scan], at: int) -> Floats:
+    return np.concatenate([scan.sample.columns["values"][:, at] for scan in scans])
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -116,15 +116,15 @@ def _numbering(dataset: Dataset, scans: Sequence[Scan], extremes: Extremes) -> R
     presumed = dataset.roles.presumed
     if not presumed:
         return {}
-    are_whole = (np.floor(low) == low) & (np.floor(high) == high)
-    n_rows = sum(scan.tally.n_rows for scan in scans)
-    # Wide tables of counts have many such columns, so the first few rows must rise as well.
+    # Few columns rise from the start, or are all as large as a date is.
     rises = (np.diff(scans[0].sample.columns["values"][:8], axis=0) > 0).all(axis=0)
-    may_be = are_whole & ((rises & (high - low + 1 >= n_rows)) | (low > _SMALLEST_STAMP))
+    is_large, n_rows = low > _SMALLEST_STAMP, sum(scan.tally.n_rows for scan in scans)
+    are_whole = (np.floor(low) == low) & (np.floor(high) == high)
+    needs_no_hint = are_whole & (is_large | (high - low + 1 >= n_rows))
     places = [
         at
-        for at, (name, is_likely) in enumerate(zip(features, may_be.tolist(), strict=True))
-        if name in presumed and (is_likely or hints_at_numbering(name))
+        for at in np.flatnonzero(rises | is_large).tolist()
+        if features[at] in presumed and (needs_no_hint[at] or hints_at_numbering(features[at]))
     ]
     if not places:
         return {}

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats
-from pca_tasks.features.markers import as_stored, stored_forms
+from pca_tasks.features.markers import stored_forms
 
 
 class Look(IntEnum):
@@ -67,7 +67,9 @@ def spelled(value: float) -> str:
     """As one would write it under `input.missing_values`."""
     if value.is_integer() and abs(value) < 2**53:
         return f"{value:.0f}"
-    return str(np.float32(value)) if as_stored(value, pa.float32()) == value else repr(value)
+    with np.errstate(over="ignore"):
+        narrow = np.float32(value)
+    return str(narrow) if float(narrow) == value else repr(value)
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -127,13 +127,15 @@ def numbering(name: str, values: Floats, steps: Floats, is_first: bool) -> str |
     """
     words, present = _words(name), values[np.isfinite(values)]
     text = " ".join(words) or name
+    if _ALWAYS_TIME.fullmatch(text):
+        return TIMESTAMP
     if len(present) < 3 or present.min() == present.max():
         return None
     rises = len(steps) > 1 and bool((np.diff(values) > 0).all())
     is_even = rises and np.mean(np.abs(steps / np.median(steps) - 1) < 0.05) >= 0.75
     # Years are measurements as often as not. Only in the first column are they the rows' key.
     is_axis = _TIME_AXIS.fullmatch(text) or name == "t" or (text == "year" and is_first)
-    if _ALWAYS_TIME.fullmatch(text) or _are_stamps(words, present, is_even):
+    if _are_stamps(words, present, is_even):
         return TIMESTAMP
     if is_axis and is_even and len(values) >= _FEWEST_ROWS:
         return TIMESTAMP
