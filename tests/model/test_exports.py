@@ -269,7 +269,8 @@ def test_csv_replaces_an_earlier_export_and_nothing_else(tmp_path):
         frame.assign(x2=frame.x2 + 100), model=fitted, output=tmp_path / "scored"
     )
     export_csv(scored, str(folder))
-    assert {path.name for path in folder.glob("*.csv")} == {"drift.csv", "scores.csv", "mine.csv"}
+    tables = {"control", "distributions", "drift", "episodes", "scores", "mine"}
+    assert {path.stem for path in folder.glob("*.csv")} == tables
     assert pd.read_csv(folder / "drift.csv")["feature"][0] == "x2"
 
     (folder / "scores.csv").write_text("edited")
