@@ -106,7 +106,8 @@ def _is_flat(dataset: Dataset, spec: FeatureSpec, extremes: Extremes) -> Bools:
 
 
 def _sampled(scans: Sequence[Scan], at: int) -> Floats:
-    return np.concatenate([scan.sample.columns["values"][:, at] for scan in scans])
+    columns = [scan.sample.columns["values"][:, at] for scan in scans]
+    return columns[0] if len(columns) == 1 else np.concatenate(columns)
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -27,6 +27,7 @@ _HUGE = 1e20
 # The first digits of powers of ten, of netCDF's and Surfer's fills, and of the largest floats.
 _HUGE_DIGITS = ("1.00", "9.90", "9.96", "9.97", "9.99", "1.70", "3.40", "1.80")
 _REPEATS = 3
+_GLANCE = 500  # rows
 _FEWEST_OTHERS = 8  # rows, to judge a value that is not a strong sign by
 _MOST_CODES = 4  # that may stand apart together, as 97, 98 and 99 do in a survey
 
@@ -80,12 +81,16 @@ def is_fill(value: float, opposite: float, sample: Floats, extremes: Floats) -> 
     """
     # Mirrored if need be, so that the value is the highest.
     side = 1 if value > opposite else -1
-    look, top, values = look_of(value), side * value, side * sample
-    if top <= 0:
+    look, top = look_of(value), side * value
+    # The first rows are enough to clear most columns.
+    if top <= 0 or (look < Look.STRONG and _has_neighbours(value, sample[:_GLANCE])):
         return False
+    values = side * sample
     others = np.append(values[values < top], side * opposite)
-    repeats = np.count_nonzero(values == top) >= _REPEATS
-    if look < Look.STRONG and (len(others) <= _FEWEST_OTHERS or not _is_odd(value, others)):
+    repeats = int(np.count_nonzero(values == top)) >= _REPEATS
+    if look < Look.STRONG and (
+        len(others) <= _FEWEST_OTHERS or _has_neighbours(value, others) or _is_price(value, others)
+    ):
         return False
     if not repeats and (look is Look.FAINT or _is_chance(value, extremes)):
         return False
@@ -100,18 +105,17 @@ def is_fill(value: float, opposite: float, sample: Floats, extremes: Floats) -> 
     return False
 
 
-def _is_odd(value: float, others: Floats) -> bool:
-    """Whether a value that a measurement could well have is out of place among these."""
-    if value < 0:
-        return True
+def _has_neighbours(value: float, others: Floats) -> bool:
     # Just below 99 there may be further codes, such as 97 and 98.
-    is_near = others > 0.6 * value if value < 10 else (others > 0.9 * value) & (others < value - 3)
-    if is_near.any():
-        return False
-    # Among 4.99, 19.99 and 249, it is one more price.
+    low, high = (0.6 * value, value) if value < 10 else (0.9 * value, value - 3)
+    return value > 0 and bool(((others > low) & (others < high)).any())
+
+
+def _is_price(value: float, others: Floats) -> bool:
+    """Among 4.99, 19.99 and 249, 999 is one more price."""
     cents = np.round(np.unique(others[others > 0]) * 100)
-    is_price = np.isin(cents % 100, (95, 99)) | (cents % 1000 == 900)
-    return not (np.count_nonzero(is_price) >= max(0.5 * len(cents), 2))
+    are_prices = np.isin(cents % 100, (95, 99)) | (cents % 1000 == 900)
+    return value > 0 and bool(np.count_nonzero(are_prices) >= max(0.5 * len(cents), 2))
 
 
 def _is_chance(value: float, extremes: Floats) -> bool:

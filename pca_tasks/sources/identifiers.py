@@ -45,16 +45,11 @@ _DURATIONS = frozenset(("elapsed", "duration", "cpu", "wall", "total", "to", "si
 _QUANTITIES = frozenset(
     ("age", "dose", "depth", "distance", "height", "length", "size", "speed", "temp", "temperature")
 )
-_HINT = re.compile(  # a quick test for all the names that the rules above could take
-    r"id|time|date|epoch|unix|ts|dt|created|updated|day|week|month|year|hour|period|ym|row|ind"
-    r"|no|nr|num|seq|serial|counter|obs|record|case|sample|subject|line|step|frame|^[nit#]$",
-    re.IGNORECASE,
-)
 
 _FEWEST_ROWS = 10  # that show a pattern, where the name gives no hint
 _FEWEST_FROM_ANYWHERE = 100  # for a count that does not start at 0 or 1
 _MOST_PEEKS = 12
-_WIDEST_PEEK = 2000  # columns. The first rows of a wider table cost too much for a mere guess.
+_WIDEST_PEEK = 1000  # columns. Beyond these, a guess is cheaper from the sample of the read.
 _EPOCH = (6e8, 2.6e9)  # in seconds, from 1989 to 2052
 _LONGEST_LABEL = 64
 
@@ -97,7 +92,7 @@ def numbering_columns(
 ) -> dict[int, str]:
     """Codes, and the counters and times that the first rows show. Few columns are looked at."""
     found = {at: CODE for at in candidates if columns[at].is_code}
-    scalars = [at for at in candidates if not columns[at].width and at not in found]
+    scalars = [at for at in candidates[:_WIDEST_PEEK] if not columns[at].width and at not in found]
     chosen = [at for at in scalars if hints_at_numbering(columns[at].name)][:_MOST_PEEKS]
     is_cheap = len(columns) <= _WIDEST_PEEK and not pa.types.is_floating(columns[0].type)
     for at in dict.fromkeys([0, *chosen] if is_cheap and scalars[:1] == [0] else chosen):
@@ -108,8 +103,6 @@ def numbering_columns(
 
 
 def hints_at_numbering(name: str) -> bool:
-    if not _HINT.search(name):
-        return False
     words = _words(name)
     text = " ".join(words) or name
     return bool(
@@ -132,7 +125,7 @@ def numbering(name: str, values: Floats, steps: Floats, is_first: bool) -> str |
     if len(present) < 3 or present.min() == present.max():
         return None
     rises = len(steps) > 1 and bool((np.diff(values) > 0).all())
-    is_even = rises and np.mean(np.abs(steps / np.median(steps) - 1) < 0.05) >= 0.75
+    is_even = rises and float(np.mean(np.abs(steps / np.median(steps) - 1) < 0.05)) >= 0.75
     # Years are measurements as often as not. Only in the first column are they the rows' key.
     is_axis = _TIME_AXIS.fullmatch(text) or name == "t" or (text == "year" and is_first)
     if _are_stamps(words, present, is_even):

@@ -73,4 +73,5 @@ class Header:
 
     def elements(self, at: int) -> list[str]:
         """The feature names of one column."""
-        return [self.element(at, element) for element in range(self.columns[at].width or 1)]
+        name, width = self.names[at], self.columns[at].width
+        return [self.element(at, element) for element in range(width)] if width else [name]

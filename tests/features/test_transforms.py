@@ -43,7 +43,9 @@ def test_a_saved_model_transforms_its_batches_and_refits_reuse_summaries(tmp_pat
     fit(data, tmp_path / "out", 2, transform=transform)
     run = fit(data, tmp_path / "out", 2, transform=transform)
     assert run.manifest["files"] == {"read": 0, "reused": 4}
-    assert_columns_match_up_to_sign(run.scores, exact_pca(prepared(frame, transform))[2][:, :2], 1e-9)
+    assert_columns_match_up_to_sign(
+        run.scores, exact_pca(prepared(frame, transform))[2][:, :2], 1e-9
+    )
     batch = frame.iloc[:, ::-1].rename(columns=str.upper)
     scored = pca_tasks.score(batch, model=run, output=tmp_path / "scored")
     assert_allclose(scored.scores[["PC1", "PC2"]], run.scores, **CLOSE)

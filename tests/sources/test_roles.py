@@ -94,7 +94,9 @@ def test_zero_padded_codes_are_kept_as_written(tmp_path):
 @pytest.mark.parametrize("key", ["input__keep", "input__time", "report__label", "report__color"])
 def test_a_column_with_another_use_is_a_feature_only_if_named(tmp_path, key):
     assert fit(FRAME, tmp_path, 1, **{key: "x0"}).model.features == FEATURES[1:]
-    assert fit(FRAME, tmp_path, 1, input__features=FEATURES, **{key: "x0"}).model.features == FEATURES
+    assert (
+        fit(FRAME, tmp_path, 1, input__features=FEATURES, **{key: "x0"}).model.features == FEATURES
+    )
 
 
 def test_keeping_everything_takes_no_feature_away():
