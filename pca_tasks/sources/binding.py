@@ -18,7 +18,6 @@ from pca_tasks.sources.table import Column, Kind
 
 _NEVER_NUMBERS = (Kind.DATE, Kind.RAGGED, Kind.OTHER)
 _NUMBERS = "leave it out with input.exclude"
-_CARRIED = "take it out of input.keep, input.supplementary, report.label and report.color"
 _FILTERS = "take it out of input.filters and input.window"
 
 
@@ -50,7 +49,9 @@ class Binder:
         start = dict(zip(read, accumulate(widths, initial=0), strict=False))
         order = np.array([start[at] + element for at, element in slots])
         carried = [
-            header.find(name) if name in roles.optional else self._position(name, shape, _CARRIED)
+            self._position(name, shape, f"change {roles.required[name]}")
+            if name in roles.required
+            else header.find(name)
             for name in roles.carried
         ]
         names = [name for at in read for name in header.elements(at)]

@@ -32,7 +32,7 @@ class Roles:
     weights: str | None
     keep: tuple[str, ...]
     carried: tuple[str, ...]  # read verbatim: the kept columns, then those that the report needs
-    optional: frozenset[str]  # carried by default, so a file may lack them
+    required: dict[str, str]  # the carried columns that each file must have, and what asks for it
     left_out: dict[str, str]  # column -> why it is not a feature
     widths: dict[str, int]  # of the list columns among the features
     group_by: tuple[str, ...]  # kept
@@ -75,9 +75,12 @@ class _Assignment:
         self.header = shapes.common
         self.find = find = Matcher(self.header, shapes.first.label)
         self.every = range(len(self.header.names))
-        self.asked: set[int] = set()  # by a setting, so each file must have them
+        self.required: dict[str, str] = {}
 
-        self.keys = self._named("input.group_by", model.group_by if model else settings.group_by)
+        if model:
+            self.keys = self._named("the model's input.group_by", model.group_by)
+        else:
+            self.keys = self._named("input.group_by", settings.group_by)
         self.time = self._single("input.time", settings.time, model.time if model else None)
         self.label = self._single("report.label", report.label, model.label if model else None)
         self.color = self._single("report.color", report.color, model.color if model else None)
@@ -123,7 +126,7 @@ class _Assignment:
             weights[0] if weights else None,
             kept,
             carried,
-            frozenset(carried).difference(self._names([*self.asked, *categories])),
+            dict.fromkeys(self._names(categories), "input.supplementary") | self.required,
             left_out,
             {
                 name: column.width
@@ -230,7 +233,7 @@ class _Assignment:
 
     def _named(self, key: str, names: Sequence[str], matchable: Sequence[int] = ()) -> list[int]:
         found = self.find.match(key, names, matchable)
-        self.asked.update(found)
+        self.required = dict.fromkeys(self._names(found), key) | self.required
         return found
 
     def _single(self, key: str, written: str | None, inherited: str | None) -> list[int]:

@@ -48,7 +48,7 @@ def table(values, fill=None, count=1):
     ids=lambda value: "" if np.ndim(value) else str(value),
 )
 def test_a_fill_value_is_refused(values, fill, count):
-    with pytest.raises(InputError, match="column 'v': .* looks like a fill value"):
+    with pytest.raises(InputError, match=r"column 'v': .* looks like a fill value"):
         fit_model(table(values, fill, count), 2)
 
 
