@@ -56,7 +56,8 @@ def run_fit(job: Job[FitConfig], steps: ModuleType = stages) -> Run:
                 run=run,
             )
         elif config.input.supplementary:
-            run.omit("it comes from the projection, which is off", "supplementary.parquet")
+            related = ("supplementary.parquet", "levels.parquet", "eta_squared.parquet")
+            run.omit("it comes from the projection, which is off", *related)
         if config.report.enabled:
             step.report(run, summary)
         return step.publish(run)

@@ -116,8 +116,8 @@ def sample_size(n_features: int, n_groups: int = 1) -> int:
 
 
 def scan(
-    dataset: Dataset, scanner_of: Callable[[Key], Scanner | None], threads: int
+    dataset: Dataset, scanner_of: Callable[[Key], Scanner | None], threads: int, label: str = LABEL
 ) -> dict[Key, Scan]:
     """Read every row."""
     by_group = ByGroup(scanner_of)
-    return Pass(dataset, LABEL, threads).reduce(by_group.over, by_group.merge)
+    return Pass(dataset, label, threads).reduce(by_group.over, by_group.merge)

@@ -4,6 +4,7 @@ Leaving a column out gives the result of never having had it. Where it had alrea
 through its holes or a row transform, the rows are read again.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from pca_tasks.core.groups import Key
@@ -27,11 +28,21 @@ def settle(
     dataset: Dataset, scanners: Scanners, scans: dict[Key, Scan], threads: int
 ) -> tuple[dict[Key, Settled], bool]:
     """Also says whether the rows were read again."""
-    everywhere, size, was_read = screen(dataset, scans), scanners.size(len(scans)), False
-    groups = {
-        key: _narrowed(dataset, scanners, Settled(dataset.spec, own, {}), everywhere)
-        for key, own in scans.items()
-    }
+    groups = {key: Settled(dataset.spec, own, {}) for key, own in scans.items()}
+    reasons = dict.fromkeys(scans, screen(dataset, scans))
+    return leave_out(dataset, scanners, groups, reasons, threads)
+
+
+def leave_out(
+    dataset: Dataset,
+    scanners: Scanners,
+    groups: Mapping[Key, Settled],
+    reasons: Mapping[Key, Reasons],
+    threads: int,
+) -> tuple[dict[Key, Settled], bool]:
+    """Settle the groups that have `reasons`, and say whether the rows were read again."""
+    size, was_read = scanners.size(len(groups)), False
+    groups = {key: _narrowed(dataset, scanners, groups[key], own) for key, own in reasons.items()}
     while stale := {key: group for key, group in groups.items() if group.is_stale}:
         again = {
             key: Scanner(

@@ -1,5 +1,6 @@
 """What the reads of a fit have learned about one group's rows."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,13 +12,16 @@ from pca_tasks.compute.machine import blas_threads
 from pca_tasks.config import MissingConfig
 from pca_tasks.config.sections import SolverName
 from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.dominance import Cell, dominant_cells
 from pca_tasks.core.moments import Marginals, Moments
 from pca_tasks.core.pairwise import PairMoments
+from pca_tasks.core.robust import Fence
 from pca_tasks.core.tally import Extremes, Tally, UsedRows
-from pca_tasks.errors import InputError, listing
+from pca_tasks.errors import InputError, listing, quote
 from pca_tasks.estimators.em import maximise
 from pca_tasks.estimators.settling import Settled
-from pca_tasks.estimators.training_rows import RowChoice, TrainingRows, Weighted
+from pca_tasks.estimators.training_rows import RowChoice, TrainingRows, Weighted, sampled_rows
+from pca_tasks.estimators.trimming import Trimming, trimming_warnings
 from pca_tasks.features.missing import POLICIES, Policy
 from pca_tasks.features.spec import FeatureSpec, Preparation
 from pca_tasks.progress import listener
@@ -45,9 +49,11 @@ class Profile:
     n_missing: Ints  # among the rows read
     facts: dict[str, Any]  # for the manifest: the input, what was left out, and how it was read
     warnings: tuple[str, ...] = ()
-    # A restored run has neither of these.
+    # A restored run has none of these.
     sample: Weighted | None = field(default=None, repr=False)  # used rows, in input order
     threads: int | None = None
+    fence: Fence | None = field(default=None, repr=False)  # if the fit trims
+    dominant_cells: Sequence[Cell] = ()
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -79,7 +85,12 @@ class Summary:
 
 
 def summary_of(
-    dataset: Dataset, group: Settled, missing: MissingConfig, budget: Budget, facts: dict[str, Any]
+    dataset: Dataset,
+    group: Settled,
+    trimming: Trimming | None,
+    missing: MissingConfig,
+    budget: Budget,
+    facts: dict[str, Any],
 ) -> Summary:
     spec, tally, policy = group.spec, group.scan.tally, POLICIES[missing.method]
     if tally.n_rows - tally.n_weightless > 1 and not spec.features:
@@ -88,12 +99,22 @@ def summary_of(
             "or empty."
         )
     warnings = _check_dropped(dataset, spec, tally, missing.max_dropped) if spec.features else []
-    used = _enough_rows(dataset, tally)
-    choice = RowChoice(Preparation.among(dataset.features, spec), policy)
+    fitted, fence = (trimming.kept, trimming.fence) if trimming else (group.scan, None)
+    used = _enough_rows(dataset, fitted.tally)
+    row_counts = RowCounts(
+        read=tally.n_rows, used=used.n_rows, dropped=fitted.tally.n_rows - used.n_rows
+    )
+    if trimming:
+        row_counts.trimmed = tally.n_rows - fitted.tally.n_rows
+        warnings += trimming_warnings(row_counts.trimmed, used.n_rows)
+    choice = RowChoice(Preparation.among(dataset.features, spec), policy, fence)
     rows = TrainingRows(dataset, choice, budget.threads)
     with np.errstate(over="ignore", invalid="ignore"):
         mean, squares, counts, products = _reduced(used, policy)
     _check_range(dataset.name, spec.features, squares)
+    sample = sampled_rows(spec, policy, fitted)
+    cells = dominant_cells(mean, used.extremes, squares, used.weight, *sample)
+    warnings += _cell_warnings(spec.features, cells, fence)
     facts = facts | {"left_out": dataset.roles.left_out | group.left_out}
     if policy.reads_again and isinstance(products, PairMoments):
         em = maximise(products, rows)
@@ -111,22 +132,22 @@ def summary_of(
                 f"EM did not converge in {em.passes} passes: the last moved an estimate by "
                 f"{em.change:.2g} standard units. Exclude the columns with the most holes."
             )
-    sampled = group.scan.sample.columns
-    weights, has_holes = sampled["weights"] if spec.weights else None, bool(tally.n_missing.any())
     assert budget.solver
     profile = Profile(
         spec,
         policy,
         budget.solver,
-        RowCounts(read=tally.n_rows, used=used.n_rows, dropped=tally.n_rows - used.n_rows),
+        row_counts,
         used.weight,
         mean,
         used.extremes,
         tally.n_missing,
         facts,
         tuple(warnings),
-        RowChoice(Preparation(spec), policy)(sampled["values"], weights, has_holes, str),
+        sample,
         budget.threads,
+        fence,
+        cells,
     )
     return Summary(profile, squares, counts, products, rows)
 
@@ -160,6 +181,24 @@ def _check_dropped(dataset: Dataset, spec: FeatureSpec, tally: Tally, most: floa
             f"allows. Most are in {columns}. {_OTHER_METHODS}"
         )
     return [f"Missing values dropped {count}. Most are in {columns}. {_OTHER_METHODS}"]
+
+
+def _cell_warnings(
+    features: Sequence[str], cells: Sequence[Cell], fence: Fence | None
+) -> list[str]:
+    if not cells:
+        return []
+    worst, others = cells[0], [features[cell.feature] for cell in cells[1:]]
+    also = f", and one holds most of that of {listing(others, 5)}" if others else ""
+    return [
+        f"One cell holds {worst.share:.0%} of the variance of {quote(features[worst.feature])}"
+        f"{also}. {dominance_remedy(fence)}"
+    ]
+
+
+def dominance_remedy(fence: Fence | None) -> str:
+    trim = "" if fence else "set outliers.method to trim to fit without such rows, "
+    return f"Correct any wrong cells, {trim}or take logs of skewed data with transform.columns."
 
 
 def _reduced(

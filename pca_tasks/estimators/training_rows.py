@@ -9,7 +9,9 @@ from pca_tasks.compute.passes import Pass
 from pca_tasks.compute.rows import Rows
 from pca_tasks.core.arrays import Floats
 from pca_tasks.core.groups import Key
+from pca_tasks.core.robust import Fence
 from pca_tasks.errors import InputError
+from pca_tasks.estimators.scanning import Scan
 from pca_tasks.features.missing import POLICIES, Policy
 from pca_tasks.features.spec import FeatureSpec, Locate, Preparation
 from pca_tasks.sources.dataset import Dataset
@@ -24,6 +26,7 @@ class RowChoice:
 
     preparation: Preparation
     policy: Policy
+    fence: Fence | None = None
 
     def __call__(
         self, values: Floats, weights: Floats | None, has_holes: bool, locate: Locate
@@ -33,6 +36,8 @@ class RowChoice:
         rows = self.policy.usable(values, features, locate) if has_holes else None
         if weights is not None and not weights.all():
             rows = weights > 0 if rows is None else rows & (weights > 0)
+        if self.fence and (trimmed := self.fence.outside(values, among=rows)).any():
+            rows = ~trimmed if rows is None else rows & ~trimmed
         if rows is None:
             return values, weights
         return values.T.compress(rows, axis=1).T, None if weights is None else weights[rows]
@@ -52,6 +57,13 @@ class TrainingRows:
         graph = Pass(self.dataset, label, self.threads)
         totals: list[T] = graph.reduce(work, partial(_merged, merge))
         return totals[0]
+
+
+def sampled_rows(spec: FeatureSpec, policy: Policy, scan: Scan) -> Weighted:
+    """Those of a scan's sample that a fit uses, prepared."""
+    sampled, has_holes = scan.sample.columns, bool(scan.tally.n_missing.any())
+    weights = sampled["weights"] if spec.weights else None
+    return RowChoice(Preparation(spec), policy)(sampled["values"], weights, has_holes, str)
 
 
 def refuse_holes(dataset: Dataset, specs: Mapping[Key, FeatureSpec], threads: int) -> None:

@@ -1,7 +1,7 @@
 """Scoring a block's rows, each with the model of its group."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.groups import Key
+from pca_tasks.core.robust import Fence
 from pca_tasks.features.spec import Preparation
 from pca_tasks.model.parameters import Parameters, ScoresForm
-from pca_tasks.model.scorer import Scored, Scorer, Scores
+from pca_tasks.model.scorer import TRIMMED, Scored, Scorer, Scores
 from pca_tasks.sources.blocks import Block
 
 # The diagnostics of a row that has none.
@@ -38,6 +39,7 @@ class Router:
     models: Mapping[Key, Parameters]
     diagnoses: bool = False
     is_training: bool = False
+    fences: Mapping[Key, Fence] = field(default_factory=dict)  # if the fit trimmed these rows
 
     @cached_property
     def scorers(self) -> dict[Key, Scorer]:
@@ -47,6 +49,7 @@ class Router:
                 Preparation.among(self.features, model.spec),
                 self.diagnoses,
                 self.is_training,
+                self.fences.get(key),
             )
             for key, model in self.models.items()
         }
@@ -85,6 +88,8 @@ class Router:
         diagnostics: dict[str, NDArray[Any]] = {
             name: np.full(n_rows, absent) for name, absent in DIAGNOSTICS.items() if self.diagnoses
         }
+        if self.fences:
+            diagnostics[TRIMMED] = np.zeros(n_rows, bool)
         for _, _, block, scored in shares:
             rows, start = slice(start, start + len(block)), start + len(block)
             if scored is not None:

@@ -10,10 +10,13 @@ from pca_tasks.core.alarms import Flags
 from pca_tasks.core.arrays import Bools, Floats, Ints
 from pca_tasks.core.diagnostics import RowDiagnostics, alarm_contributions, top_contributors
 from pca_tasks.core.limits import Limits
+from pca_tasks.core.robust import Fence
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import Locate, Preparation
 from pca_tasks.model.deferred import once
 from pca_tasks.model.parameters import Parameters
+
+TRIMMED = "trimmed"  # the column that follows the diagnostics, in a fit that trims
 
 
 class Scores(NamedTuple):
@@ -30,6 +33,7 @@ class Scorer:
     preparation: Preparation
     diagnoses: bool = False  # whether the diagnostics are given out
     is_training: bool = False  # whether the model was fitted on these rows
+    fence: Fence | None = None  # if that fit trimmed them
 
     @property
     def limits(self) -> Limits:
@@ -107,6 +111,20 @@ class Scored:
         """The place, among the model's features, of the one behind each alarm; else -1."""
         return top_contributors(self.z, self.flags.flagged, self.flags.contributions)
 
+    @once
+    def trimmed(self) -> Bools | None:
+        """The rows that the fit left out as extreme. None unless it trimmed these rows."""
+        fence = self.scorer.fence
+        return fence.outside(self.prepared, among=self.usable) if fence else None
+
+    def fitted_weights(self, weights: Floats | None) -> Floats | None:
+        """What each row counted for in the fit. None if each counted once."""
+        if self.usable is not None:
+            weights = np.where(self.usable, 1.0 if weights is None else weights, 0.0)
+        if self.trimmed is not None:
+            weights = np.where(self.trimmed, 0.0, 1.0 if weights is None else weights)
+        return weights
+
     @property
     def spe_contributions(self) -> Floats:
         """Rows by features; each row sums to its SPE."""
@@ -124,4 +142,6 @@ class Scored:
             measures = {"t2": rows.t2, "spe": rows.spe, "cos2": rows.cos2}
             alarms = {"t2_alarm": self.flags.t2_alarm, "spe_alarm": self.flags.spe_alarm}
             diagnostics = {**measures, **alarms, "top_feature": top}
+        if self.trimmed is not None:
+            diagnostics[TRIMMED] = self.trimmed
         return Scores(matrix, self.usable, diagnostics)

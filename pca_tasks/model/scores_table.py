@@ -11,7 +11,7 @@ from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.errors import ConfigError
 from pca_tasks.model.parameters import ScoresForm
 from pca_tasks.model.routing import DIAGNOSTICS
-from pca_tasks.model.scorer import Scores
+from pca_tasks.model.scorer import TRIMMED, Scores
 from pca_tasks.sources.arrow import from_numpy, from_strings
 from pca_tasks.sources.names import distinct
 
@@ -22,6 +22,7 @@ class ScoresTable:
     form: ScoresForm
     features: Sequence[str] | None = None  # that `top_feature` names, if there are diagnostics
     kept: pa.Schema = field(default_factory=lambda: pa.schema([]))
+    trims: bool = False
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -29,11 +30,12 @@ class ScoresTable:
         number, vector = pa.from_numpy_dtype(np.dtype(self.form.dtype)), self.form.vector
         ours = dict.fromkeys(self.names, number)
         ours = {vector: pa.list_(number, len(self.names))} if vector else ours
-        if self.features is not None:
-            if vector in DIAGNOSTICS:
-                raise ConfigError(f"project.vector: {vector!r} is a diagnostic. Use another name.")
-            types = {float: number, bool: pa.bool_(), int: pa.string()}
-            ours |= {name: types[type(absent)] for name, absent in DIAGNOSTICS.items()}
+        diagnostics = {} if self.features is None else DIAGNOSTICS
+        diagnostics = diagnostics | ({TRIMMED: False} if self.trims else {})
+        if vector in diagnostics:
+            raise ConfigError(f"project.vector: {vector!r} is a diagnostic. Use another name.")
+        types = {float: number, bool: pa.bool_(), int: pa.string()}
+        ours |= {name: types[type(absent)] for name, absent in diagnostics.items()}
         kept = zip(distinct(self.kept.names, ours), map(_widened, self.kept.types), strict=True)
         return pa.schema([*kept, *ours.items()])
 

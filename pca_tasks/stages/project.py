@@ -42,12 +42,16 @@ class Projection:
     @cached_property
     def router(self) -> Router:
         features = self.dataset.features if self.summary else self.model.features
-        return Router(features, self.model.members, self.settings.diagnostics, bool(self.summary))
+        summaries = members_of(self.summary) if self.summary else {}
+        fences = {key: fence for key, own in summaries.items() if (fence := own.profile.fence)}
+        diagnoses = self.settings.diagnostics
+        return Router(features, self.model.members, diagnoses, bool(self.summary), fences)
 
     @property
     def table(self) -> ScoresTable:
         features = self.router.features if self.settings.diagnostics else None
-        return ScoresTable(self.model.component_names, self.model.form, features, self.dataset.kept)
+        model, trims = self.model, bool(self.router.fences)
+        return ScoresTable(model.component_names, model.form, features, self.dataset.kept, trims)
 
     def to_dask(self) -> Frame:
         """A lazy Dask frame of the kept columns and the scores, in input order."""

@@ -112,6 +112,7 @@ def _fit_settings(
     return {
         "transform": vars(transforms),
         "missing": {"method": first.missing},
+        "outliers": {"method": "trim" if statistics.profile.fence else "keep"},
         "standardize": statistics.settings,
         "select": first.choice.settings,
         "rotate": {"method": None if first.rotation is None else "varimax"},

@@ -1,13 +1,13 @@
 """The summarize stage: one read of the rows, and more only where the estimator needs them."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Literal, cast
 
 from pca_tasks.compute.budget import Budget
 from pca_tasks.config import MissingConfig, OutliersConfig
 from pca_tasks.config.sections import SolverName
 from pca_tasks.core.groups import EVERYONE, Key, in_order
+from pca_tasks.errors import counted
 from pca_tasks.estimators.groups import group_check
 from pca_tasks.estimators.refit import scan_changed
 from pca_tasks.estimators.scanning import Scan, Scanners, scan
@@ -15,6 +15,7 @@ from pca_tasks.estimators.settling import Settled, settle
 from pca_tasks.estimators.solvers import SOLVERS, fit_budget
 from pca_tasks.estimators.summary import Summary, summary_of, too_few_rows
 from pca_tasks.estimators.training_rows import refuse_holes
+from pca_tasks.estimators.trimming import too_few_to_trim, trim
 from pca_tasks.features.missing import POLICIES, Policy
 from pca_tasks.features.spec import Preparation
 from pca_tasks.progress import listener
@@ -46,15 +47,25 @@ def summarize(
     groups, was_read_again = settle(dataset, scanners, scans, budget.threads)
     if policy.refuses_holes and any(_has_holes(group) for group in groups.values()):
         refuse_holes(dataset, {key: group.spec for key, group in groups.items()}, budget.threads)
+    trimmings = None
+    if outliers.method == "trim":
+        groups, trimmings = trim(dataset, scanners, groups, budget.threads)
 
-    n_reused = 0 if was_read_again else n_reused
+    n_reused = 0 if was_read_again or trimmings else n_reused
     files = {"read": len(dataset.files) - n_reused, "reused": n_reused}
     facts = dataset.describe() | {"files": files, "solver": budget.solver}
-    summary = partial(summary_of, dataset, missing=missing, budget=budget, facts=facts)
+
+    def summary(key: Key) -> Summary:
+        trimming = trimmings.get(key) if trimmings else None
+        own = summary_of(dataset, groups[key], trimming, missing, budget, facts)
+        if trimmings is not None and not trimming:
+            raise too_few_to_trim(dataset)
+        return own
+
     if not dataset.roles.group_by:
-        return _announced(summary(groups[EVERYONE]))
+        return _announced(summary(EVERYONE))
     every = Grouped(dataset.key_columns, sizes, {}, sizes)
-    grouped = for_each_group(every, lambda key: summary(groups[key]))
+    grouped = for_each_group(every, summary)
     listener().note(f"Found {len(sizes):,} groups in {sum(sizes.values()):,} rows.")
     return cast(Summary, grouped)
 
@@ -82,5 +93,7 @@ def _has_holes(group: Settled) -> bool:
 
 def _announced(summary: Summary) -> Summary:
     rows, n_features = summary.profile.rows, len(summary.profile.features)
+    if summary.profile.fence:
+        listener().note(f"Trimmed {counted(rows.trimmed, 'extreme row')}.")
     listener().note(f"Using {rows.used:,} of {rows.read:,} rows and {n_features:,} features.")
     return summary

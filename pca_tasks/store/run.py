@@ -77,6 +77,8 @@ class Run:
     cos2 = _frame("cos2", "The share of a feature's variance on a component.")
     communalities = _frame("communalities", "That share over all kept components, and KMO.")
     supplementary = _frame("supplementary", "Correlations of the supplementary columns.")
+    levels = _frame("levels", "Count and centroid of each supplementary level.", n_labels=2)
+    eta_squared = _frame("eta_squared", "A component's share that such a column explains.")
     redundant_pairs = _frame("redundant_pairs", "The most correlated features.", n_labels=2)
     reconstruction = _frame("reconstruction", "Error and compression ratio for each k.")
 
@@ -84,6 +86,13 @@ class Run:
     def groups(self) -> Frame:
         """A row for each group: its key, rows and components, or why it was skipped."""
         return to_pandas(self.table("groups"))
+
+    @property
+    def dominant(self) -> Frame:
+        """The rows that make much of a feature's or a component's variance. Often there is none."""
+        if self.has("dominant.parquet") or not self.facts.n_parts:
+            return self.table("dominant").to_pandas()
+        return pa.table(dict.fromkeys(("kind", "name", "share", "row", "feature"), ())).to_pandas()
 
     def group(self, value: Any) -> "Run":
         """One group's view: its model and its tables. Several key columns take a tuple."""

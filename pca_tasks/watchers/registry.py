@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from pca_tasks.watchers.counts import CountsWatcher
+from pca_tasks.watchers.dominance import DominanceWatcher
 from pca_tasks.watchers.drift import DriftWatcher
+from pca_tasks.watchers.levels import LevelsWatcher
 from pca_tasks.watchers.points import PointsWatcher
 from pca_tasks.watchers.supplementary import SupplementaryWatcher
 from pca_tasks.watchers.timeline import TimelineWatcher
@@ -17,4 +19,6 @@ WATCHERS: dict[str, Callable[[Scene], Watcher[Any] | None]] = {
     "timeline": TimelineWatcher.of,
     "points": PointsWatcher.of,
     "supplementary": SupplementaryWatcher.of,
+    "levels": LevelsWatcher.of,
+    "dominance": DominanceWatcher.of,
 }

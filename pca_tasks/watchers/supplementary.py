@@ -1,4 +1,4 @@
-"""Relating the supplementary columns to the scores."""
+"""Relating the supplementary columns of numbers to the scores."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,10 @@ class SupplementaryWatcher:
         return cls(names, scene.model.component_names) if names else None
 
     def chunk(self, block: Block, scored: Scored) -> PairMoments:
-        return PairMoments.of(np.hstack([block.supplementary, scored.scores]), block.weights)
+        cells = np.hstack([block.supplementary, scored.scores])
+        if scored.trimmed is not None:
+            cells[scored.trimmed] = np.nan
+        return PairMoments.of(cells, block.weights)
 
     def merge(self, first: PairMoments, second: PairMoments) -> PairMoments:
         return first.merge(second)
