@@ -19,7 +19,7 @@ _MOST_DOTS = 2000  # features, in the correlation circle
 _MOST_ARROWS = 15
 _FEWEST_BARS = 30
 _BOX_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
-_ROUNDING = 1e-10  # of the total variance
+_ROUNDING = 1e-10  # of a variance
 
 
 def figures(run: Run) -> dict[str, Any]:
@@ -47,6 +47,9 @@ def _limits(run: Run, spe: list[float | None]) -> dict[str, float | None]:
     model = run.model
     limits = model.monitor.training_limits if run.facts.kind == "fit" else model.monitor.limits
     is_noise = max([limits.spe, *filter(None, spe)]) <= _ROUNDING * model.total_variance
+    if is_noise:  # unless large features dwarf others that the components miss
+        kept = model.eigenvalues @ model.components**2 * (model.scale / model.std) ** 2
+        is_noise = kept.min() >= 1 - _ROUNDING
     return {"t2": limits.t2, "spe": None if is_noise else limits.spe}
 
 

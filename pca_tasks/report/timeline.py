@@ -29,14 +29,16 @@ def timeline(run: Run) -> dict[str, Any] | None:
 
 
 def _episodes(table: pa.Table) -> list[dict[str, Any]]:
-    """The longest, in order. Each has its number among all, and the very longest are listed."""
-    longest = np.argsort(-np.array(table["n_rows"].to_pylist()), kind="stable")[:_MOST_SHADED]
+    """The longest and the highest, in order, each with its number among all."""
+    sizes = np.array([table[name].to_pylist() for name in ("n_rows", "peak_t2", "peak_spe")], float)
+    turns = np.argsort(-sizes, kind="stable")[:, :_MOST_SHADED].ravel(order="F")
+    worst = list(dict.fromkeys(turns.tolist()))[:_MOST_SHADED]
     episodes = []
-    for at in sorted(longest.tolist()):
+    for at in sorted(worst):
         row = table.slice(at, 1)
         ends = {end: _places(row[end])[0] for end in ("start", "end")}
         rest = row.drop_columns(list(ends)).to_pylist()[0]
-        episodes.append({"number": at + 1, "listed": at in longest[:_MOST_LISTED], **ends, **rest})
+        episodes.append({"number": at + 1, "listed": at in worst[:_MOST_LISTED], **ends, **rest})
     return episodes
 
 

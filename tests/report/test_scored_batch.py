@@ -68,6 +68,16 @@ def test_a_long_batch_keeps_its_peaks_even_where_times_are_missing(model, tmp_pa
     assert "1. Rows 301 to 500 x3" in words(run)
 
 
+def test_a_brief_but_high_episode_is_listed_among_many_longer_ones(model, tmp_path):
+    batch = faulty(3000)
+    batch.loc[(batch.index > 500) & (batch.index % 100 < 20), "x1"] += 6 * batch.x1.std()
+    batch.loc[50:57, "x7"] = -9999
+    text = words(score(batch, model, tmp_path))
+    assert "These are the 20 longest or highest" in text
+    assert "1. Rows 51 to 58 x7" in text
+    assert "2. Rows 301 to" in text
+
+
 @pytest.mark.parametrize(
     ("when", "told"),
     [

@@ -123,6 +123,15 @@ def test_a_narrow_feature_gets_the_digits_that_it_needs(tmp_path):
     assert "latitude 48.8585 0.002003 48.8566 48.8606" in words(fit(frame, tmp_path, k=1))
 
 
+def test_spe_is_called_noise_only_if_every_feature_is_reproduced(tmp_path):
+    frame, exact = low_rank(n_features=3), "reproduce every row exactly"
+    summed = frame.assign(total=frame.sum(axis=1))
+    assert exact in words(fit(summed, tmp_path / "summed", k=3, report__enabled=True))
+    dwarfed = frame * [1e7, 1, 1]
+    run = fit(dwarfed, tmp_path / "dwarfed", k=1, standardize__scale=False, report__enabled=True)
+    assert exact not in words(run)
+
+
 def test_every_cut_is_said(tmp_path):
     text = words(fit(low_rank(200, 50), tmp_path / "large", k=12, report__enabled=True))
     assert "the rules' cuts. The first 30 of 50 components are shown." in text

@@ -6,7 +6,10 @@ const SEGMENTER = new Intl.Segmenter();
 const RULER = Object.assign(document.createElement("canvas").getContext("2d"), { font: `${NAME_SIZE}px ${FONT}` });
 
 const widthOf = (text) => RULER.measureText(text).width;
-const lettersOf = (text) => Array.from(SEGMENTER.segment(text), ({ segment }) => segment);
+// Thousands of names may be shortened for one plot, and measuring and segmenting are slow.
+const letterWidths = {};
+const letterWidth = (letter) => (letterWidths[letter] ??= widthOf(letter));
+const lettersOf = (text) => (/^[ -~]*$/.test(text) ? [...text] : Array.from(SEGMENTER.segment(text), ({ segment }) => segment));
 
 // Plotly reads tags, entities and %{fields} in any text, so all of the user's passes through here.
 function literal(text) {
@@ -26,19 +29,11 @@ function inFull(text) {
 
 // As many letters as fit, those nearest to the `anchors` first.
 function abridged(letters, anchors, width) {
-  const distance = (at) => Math.min(...anchors.map((anchor) => Math.abs(at - anchor)));
-  const order = range(letters.length).sort((a, b) => distance(a) - distance(b));
-  const spelled = (count) => {
-    const kept = new Set(order.slice(0, count));
-    return letters.map((letter, at) => (kept.has(at) ? letter : kept.has(at - 1) || !at ? "…" : "")).join("");
-  };
-  let [fits, overflows] = [1, letters.length];
-  while (overflows - fits > 1) {
-    const count = (fits + overflows) >> 1;
-    if (widthOf(spelled(count)) <= width) fits = count;
-    else overflows = count;
-  }
-  return spelled(fits);
+  const distances = letters.map((_, at) => Math.min(...anchors.map((anchor) => Math.abs(at - anchor))));
+  let room = width - (anchors.length - 1) * letterWidth("…");
+  const nearest = range(letters.length).sort((a, b) => distances[a] - distances[b]);
+  const kept = new Set(nearest.filter((at) => (room -= letterWidth(letters[at])) >= 0));
+  return letters.map((letter, at) => (kept.has(at) ? letter : kept.has(at - 1) || !at ? "…" : "")).join("");
 }
 
 // Maps each name to one that fits the width. Each keeps its ends, and where it differs from its like.

@@ -14,9 +14,14 @@ const isPrinting = () => ROOT.classList.contains("printing");
 
 const range = (count) => Array.from({ length: count }, (_, at) => at);
 const pick = (values, positions) => positions.map((at) => values[at]);
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const whole = (count) => count.toLocaleString("en");
 const hundredths = (value) => value.toFixed(2).replace(/^-(?=0\.00)/, "");
+
+// Never rounds a little to none, or nearly all to all.
+function percent(share) {
+  if (share > 0 && share < 0.0005) return "&lt;0.1%";
+  return share >= 0.9995 && share < 1 - 1e-12 ? "&gt;99.9%" : `${(100 * share).toFixed(1)}%`;
+}
 
 function rounded(value, digits = 4) {
   if (value === null) return "none";

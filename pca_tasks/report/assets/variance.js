@@ -56,7 +56,7 @@ function cumulative(element) {
 
 function countAxis(title, count) {
   const room = Math.max(0.6, count / 60);
-  return axis(title, { range: [1 - room, count + room], dtick: count <= 12 ? 1 : undefined, tickangle: 0, showgrid: false, zeroline: false });
+  return axis(title, { range: [0.4, count + room], dtick: count <= 12 ? 1 : undefined, tickformat: "d", tickangle: 0, showgrid: false, zeroline: false });
 }
 
 // One line for each answer, named by the rules that gave it.
