@@ -9,14 +9,15 @@ import numpy as np
 
 from pca_tasks.core.groups import spelled
 from pca_tasks.errors import counted, listing
-from pca_tasks.model.model import GroupedModel, Model
+from pca_tasks.model.parameters import Parameters
+from pca_tasks.sources.groups import Grouped
 
 _MOST_LINES = 8
 
 _Lines = list[tuple[str, str]]
 
 
-def drivers(model: Model, component: int, most: int) -> tuple[list[tuple[str, float]], int]:
+def drivers(model: Parameters, component: int, most: int) -> tuple[list[tuple[str, float]], int]:
     """The features that load at least half as much as the strongest one does.
 
     Returns the first `most` with their correlations with the component, and how many others.
@@ -30,11 +31,11 @@ def drivers(model: Model, component: int, most: int) -> tuple[list[tuple[str, fl
 
 
 def summary_html(
-    model: Model | GroupedModel,
+    model: Parameters | Grouped[Parameters],
     manifest: Mapping[str, Any] | None = None,
     location: str | None = None,
 ) -> str:
-    title, lines = _components(model) if isinstance(model, Model) else _groups(model)
+    title, lines = _groups(model) if isinstance(model, Grouped) else _components(model)
     if manifest:
         lines += _facts(manifest)
     if location:
@@ -49,7 +50,7 @@ def summary_html(
     return f'<div class="{classes}"><b>{escape(title)}</b><table>{rows}</table></div>'
 
 
-def _components(model: Model) -> tuple[str, _Lines]:
+def _components(model: Parameters) -> tuple[str, _Lines]:
     shares = model.explained_variance_ratio
     title = (
         f"PCA: {counted(model.n_components, 'component')} of "
@@ -65,10 +66,11 @@ def _components(model: Model) -> tuple[str, _Lines]:
     return title, lines
 
 
-def _groups(models: GroupedModel) -> tuple[str, _Lines]:
+def _groups(models: Grouped[Parameters]) -> tuple[str, _Lines]:
+    features = {name for model in models.members.values() for name in model.features}
     title = (
         f"PCA: {counted(len(models.members), 'model')} of "
-        f"{counted(len(models.features), 'feature')}, by {', '.join(models.keys.names)}"
+        f"{counted(len(features), 'feature')}, by {', '.join(models.keys.names)}"
     )
     lines = [
         (
@@ -85,7 +87,7 @@ def _groups(models: GroupedModel) -> tuple[str, _Lines]:
     return title, lines
 
 
-def _described(model: Model, component: int) -> str:
+def _described(model: Parameters, component: int) -> str:
     named, n_others = drivers(model, component, most=4)
     text = ", ".join(f"{name} ({correlation:+.2f})" for name, correlation in named)
     return f"{text} and {n_others:,} more" if n_others else text

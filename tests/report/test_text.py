@@ -161,3 +161,16 @@ def test_names_are_spelled_as_written(tmp_path):
     frame[names] += 1000
     verdict = words(pca_tasks.score(frame, model=run, output=tmp_path)).partition("Rows scored")[0]
     assert all(f"'{name}'" in verdict for name in names)
+
+
+def test_a_fit_and_its_batches_name_the_transforms(tmp_path):
+    frame = np.exp(low_rank(300) / 50)
+    settings = {
+        "transform__columns": {"x0": "log", "x1": "log", "x2": "sqrt"},
+        "transform__rows": "l2",
+    }
+    run = fit(frame, tmp_path / "fit", k=2, **settings)
+    told = "Transformed first: log of 'x0', 'x1'; sqrt of 'x2'; l2 of each row."
+    assert told in words(run)
+    assert "x2 sqrt" in words(run)
+    assert told in words(pca_tasks.score(frame, model=run, output=tmp_path / "scored"))
