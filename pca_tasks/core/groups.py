@@ -1,9 +1,11 @@
 """One value for each group of rows. Ungrouped rows are a single group, with an empty key."""
 
 import json
+from collections.abc import Sequence
 
 Key = tuple[str | None, ...]  # the values of the key columns, as text
 EVERYONE: Key = ()
+_MOST_NAMED = 5
 
 
 def in_order(key: Key) -> list[tuple[int, float, str]]:
@@ -16,3 +18,9 @@ def in_order(key: Key) -> list[tuple[int, float, str]]:
 def spelled(key: Key) -> str:
     """For a message."""
     return ", ".join(json.dumps(value, ensure_ascii=False) for value in key)
+
+
+def named(keys: Sequence[Key]) -> str:
+    """The first few, for a message."""
+    rest = f" and {len(keys) - _MOST_NAMED:,} more" if len(keys) > _MOST_NAMED else ""
+    return "; ".join(map(spelled, keys[:_MOST_NAMED])) + rest

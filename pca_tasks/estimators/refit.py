@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from pyarrow.types import is_decimal, is_floating
 
 from pca_tasks.compute.passes import Node, Pass
 from pca_tasks.compute.reductions import ByGroup
@@ -18,7 +19,7 @@ from pca_tasks.estimators.scanning import LABEL, Scan, Scanners
 from pca_tasks.sources.blocks import ROW_BITS
 from pca_tasks.sources.dataset import Dataset, Input, Part
 from pca_tasks.storage.documents import FORMAT_VERSION
-from pca_tasks.store.summaries import Index, Summaries, file_key
+from pca_tasks.store.summaries import Contents, Summaries, file_key
 from pca_tasks.version import VERSION
 
 # Each file gets an entry of its own while they all fit in this, counting small ones as 32 KiB.
@@ -39,7 +40,7 @@ def scan_changed(
             break
     if not index or entries != index.entries or n_reused < len(dataset.inputs):
         samples = {json.dumps(key): refit.to_saved(scan.sample) for key, scan in scans.items()}
-        store.commit(Index(entries, samples))
+        store.commit(Contents(entries, samples))
     return refit.scanners.finalize(scans), n_reused
 
 
@@ -62,11 +63,16 @@ class _Refit:
     ) -> None:
         self.inputs, self.scanners, self.store = dataset.inputs, scanners, store
         self.graph, self.by_group = Pass(dataset, LABEL, threads), ByGroup(scanners)
-        shared = file_key(VERSION, FORMAT_VERSION, dataset.spec.shaping(), scanners.policy.tallies)
+        # A new file may widen a key column's type, and fractions are then spelled another way.
+        kinds = [
+            kind for kind in dataset.key_columns.types if is_floating(kind) or is_decimal(kind)
+        ]
+        shape = dataset.spec.shaping(), scanners.policy.tallies, kinds
+        shared = file_key(VERSION, FORMAT_VERSION, *shape)
         self.keys = [file_key(shared, *_identity(source)) for source in self.inputs]
         self.first_ids = np.array([source.parts[0].number << ROW_BITS for source in self.inputs])
 
-    def run(self, index: Index | None) -> tuple[dict[Key, Scan], int, list[list[int]]]:
+    def run(self, index: Contents | None) -> tuple[dict[Key, Scan], int, list[list[int]]]:
         """The scans with their spare rows, the files reused, and the keys of each entry."""
         units = self._units(index)
         reused = [self.keys[at] for unit in units if unit.is_saved for at in unit.positions]
@@ -97,7 +103,7 @@ class _Refit:
         files = order[np.searchsorted(self.keys, columns.pop("file"), sorter=order)]
         return replace(sample, columns=columns | {"ids": columns["ids"] + self.first_ids[files]})
 
-    def _units(self, index: Index | None) -> list[_Unit]:
+    def _units(self, index: Contents | None) -> list[_Unit]:
         position = {key: at for at, key in enumerate(self.keys)}
         units = []
         for entry in index.entries if index else []:

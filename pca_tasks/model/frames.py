@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from pca_tasks.config import ReadConfig
 from pca_tasks.core.arrays import Floats
-from pca_tasks.core.groups import EVERYONE
+from pca_tasks.core.groups import EVERYONE, named
 from pca_tasks.errors import ConfigError, InputError
 from pca_tasks.features.markers import blank_markers, marker_rows
 from pca_tasks.features.spec import FeatureSpec
 from pca_tasks.model.parameters import Parameters, ScoresForm, component_names
-from pca_tasks.model.routing import Router
+from pca_tasks.model.routing import Router, Share
 from pca_tasks.model.scorer import Scores
 from pca_tasks.model.scores_table import ScoresTable
+from pca_tasks.progress import listener
 from pca_tasks.sources.arrow import to_pandas
 from pca_tasks.sources.blocks import Block, check_finite
 from pca_tasks.sources.dataset import Dataset
@@ -58,7 +59,14 @@ def inverse_transform(model: Parameters, scores: Frame) -> Frame:
     if model.form.normalize:
         raise ConfigError("project.normalize discards the rows' lengths, so it cannot be undone.")
     rebuilding, table = _Rebuilding(model), ScoresTable(model.features, _PLAIN)
-    spec = FeatureSpec(tuple(model.component_names))
+    spec, vector, k = (
+        FeatureSpec(tuple(model.component_names)),
+        model.form.vector,
+        model.n_components,
+    )
+    # A run writes the vector, and `transform` gives columns.
+    if vector and vector in getattr(scores, "column_names", getattr(scores, "columns", ())):
+        spec = FeatureSpec(tuple(f"{vector}[{at}]" for at in range(k)), {vector: k})
     return _apply(scores, _Task(spec, table, rebuilding.block, rebuilding.matrix))
 
 
@@ -67,15 +75,23 @@ class _Scoring:
     router: Router
 
     def block(self, block: Block) -> Scores:
-        return self.router.scores(self.router.route(block))
+        return self.router.scores(self._route(block))
 
     def matrix(self, values: Floats) -> Scores:
         has_holes = check_finite(values, self.router.features, _locate)
         return self.router.scorers[EVERYONE].score(values, has_holes, _locate).given_out()
 
     def contributions(self, block: Block) -> Scores:
+        return self.router.by_feature(self._route(block), lambda scored: scored.spe_contributions)
+
+    def _route(self, block: Block) -> list[Share]:
         shares = self.router.route(block)
-        return self.router.by_feature(shares, lambda scored: scored.spe_contributions)
+        if unknown := {share.key: len(share.block) for share in shares if share.scored is None}:
+            listener().warn(
+                f"{sum(unknown.values()):,} rows have no scores, since the model has no such "
+                f"group: {named(list(unknown))}. It has {named(list(self.router.models))}."
+            )
+        return shares
 
 
 @dataclass(frozen=True)
@@ -103,7 +119,7 @@ def _apply(data: Frame, task: _Task) -> Frame:
         # So a missing feature is reported now, and not at `compute`.
         meta = _to_frame(data._meta, task)
         return data.map_partitions(_to_frame, task=task, meta=meta)
-    if streams.is_arrow(data):
+    if streams.is_arrow(data) and not isinstance(data, pd.Series):
         return streams.like(data, _joined(_planned(data, task), task.table))
     return _of_array(data, task)
 

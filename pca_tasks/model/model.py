@@ -32,7 +32,7 @@ class Choice:
     warnings: tuple[str, ...]
 
 
-class _Scoring:
+class _AnyModel:
     """What both kinds of model do with rows."""
 
     spec: FeatureSpec
@@ -45,7 +45,7 @@ class _Scoring:
         """
         from pca_tasks.model.frames import transform
 
-        return transform(self.spec, self._routers[diagnostics], data)
+        return transform(self.spec, self._routers[bool(diagnostics)], data)
 
     def contributions(self, data: Frame) -> Frame:
         """Rows by features: each feature's squared residual. A row sums to its SPE."""
@@ -67,7 +67,7 @@ class _Scoring:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Parameters, _Scoring):
+class Model(Parameters, _AnyModel):
     choice: Choice | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
@@ -138,7 +138,7 @@ class Model(Parameters, _Scoring):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GroupedModel(Grouped[Model], _Scoring):
+class GroupedModel(Grouped[Model], _AnyModel):
     """A model for each group. A row is scored by its group's, and gets nulls if there is none."""
 
     def __repr__(self) -> str:

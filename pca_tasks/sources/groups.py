@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pca_tasks.core.arrays import Ints
-from pca_tasks.core.groups import EVERYONE, Key, spelled
+from pca_tasks.core.groups import EVERYONE, Key, named, spelled
 from pca_tasks.errors import ConfigError, InputError, listing
+from pca_tasks.sources.arrow import from_numpy
 
 T = TypeVar("T", covariant=True)
 R = TypeVar("R")
@@ -103,8 +104,7 @@ def find_key(value: object, keys: Sequence[Key], names: Sequence[str]) -> Key:
     typed = [key for key in keys if ",".join("null" if v is None else v for v in key) == value]
     if len(typed) == 1:
         return typed[0]
-    known = "; ".join(map(spelled, keys[:5])) + ("; ..." if len(keys) > 5 else "")
-    raise InputError(f"There is no group {value!r} of {listing(names)}. There are {known}.")
+    raise InputError(f"There is no group {value!r} of {listing(names)}. There are {named(keys)}.")
 
 
 def _text(value: object) -> str | None:
@@ -118,6 +118,18 @@ def too_many_groups(names: Sequence[str]) -> ConfigError:
     )
 
 
+def key_texts(values: pa.Array) -> list[str | None]:
+    """A time is spelled alike in any unit and zone, and midnight as its date."""
+    kind = values.type
+    if getattr(kind, "tz", None):
+        values = values.cast(pa.timestamp(kind.unit, "UTC"))
+    texts = values.cast(pa.large_string())
+    if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
+        texts = pc.replace_substring_regex(texts, r"(?:\.0+|(\.\d*[1-9])0+)(Z?)$", r"\1\2")
+        texts = pc.replace_substring_regex(texts, " 00:00:00$", "")
+    return list(texts.to_pylist())
+
+
 def _encoded(column: pa.Array | pa.ChunkedArray, name: str) -> tuple[Ints, list[str | None]]:
     """A code for each cell, and each code's value as text, so that any format gives one key."""
     try:
@@ -125,9 +137,10 @@ def _encoded(column: pa.Array | pa.ChunkedArray, name: str) -> tuple[Ints, list[
             column = column.cast(column.type.value_type)
         if pa.types.is_floating(column.type):
             column = pc.if_else(pc.is_nan(column), pa.nulls(1, column.type)[0], column)
+            column = pc.add(column, from_numpy(np.zeros(1, np.int8))[0])  # -0.0 becomes 0.0
         column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
         encoded = column.dictionary_encode(null_encoding="encode")
-        labels = encoded.dictionary.cast(pa.large_string()).to_pylist()
+        labels = key_texts(encoded.dictionary)
     except pa.ArrowException:
         raise InputError(f"input.group_by: the {column.type} of {name!r} makes no keys.") from None
     codes = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(encoded))

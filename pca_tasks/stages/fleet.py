@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from pca_tasks.core.groups import Key, spelled
+from pca_tasks.core.groups import Key, named
 from pca_tasks.sources.groups import ABSENT, UNKNOWN, Grouped
 from pca_tasks.store.artifacts import Artifacts
 
-_MOST_NAMED = 5
 _MOST_UNKNOWN = 0.5  # of the rows; with more, the batch is not the one that the model is for
 
 
@@ -29,7 +28,7 @@ def fleet_verdict(judged: Grouped[Artifacts]) -> Artifacts:
         "too_small": "Too small to judge",
     }
     problems = [
-        f"{state}: {_named(keys)}."
+        f"{state}: {named(keys)}."
         for name, state in states.items()
         if (keys := by_verdict.get(name))
     ]
@@ -47,8 +46,3 @@ def fleet_verdict(judged: Grouped[Artifacts]) -> Artifacts:
     }
     warnings = [document["summary"]] if problems else []
     return Artifacts(documents={"drift": document}, facts={"drift": headline}, warnings=warnings)
-
-
-def _named(keys: list[Key]) -> str:
-    rest = f" and {len(keys) - _MOST_NAMED:,} more" if len(keys) > _MOST_NAMED else ""
-    return "; ".join(map(spelled, keys[:_MOST_NAMED])) + rest

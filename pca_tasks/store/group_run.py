@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pca_tasks.core.groups import Key, spelled
 from pca_tasks.errors import InputError, redact
 from pca_tasks.model import GroupedModel, Model
+from pca_tasks.model.parameters import component_names
 from pca_tasks.sources.arrow import from_numpy
 from pca_tasks.sources.groups import find_key, group_rows, keys_of
 from pca_tasks.store.manifest import Manifest
@@ -31,11 +33,13 @@ class GroupRun(Run):
         if reason := overview["skipped"][keys.index(self.key)].as_py():
             raise InputError(f"The group {spelled(self.key)} was skipped: {reason}")
         own = self._own(whole.document("groups"))
-        artifacts = [name for name in whole.facts.artifacts if not name.startswith("groups.")]
+        lacking = {"groups.json", "groups.parquet", *own["omitted"]}
+        own["artifacts"] = [name for name in whole.facts.artifacts if name not in lacking]
+        own["omitted"] = whole.facts.omitted | own["omitted"]
         job = f"{whole.facts.job}, {', '.join(self._by)} {spelled(self.key)}"
         if own.get("alignment"):
             own["alignment"] = (whole.manifest.get("alignment") or {}) | own["alignment"]
-        manifest = whole.manifest | own | {"job": job, "groups": None, "artifacts": artifacts}
+        manifest = whole.manifest | own | {"job": job, "groups": None}
         super().__init__(whole.location, Manifest.model_validate(manifest), manifest)
 
     def __repr__(self) -> str:
@@ -52,11 +56,11 @@ class GroupRun(Run):
         table = self._rows(table, table.columns[: len(self._by)])
         table = table.select(range(len(self._by), table.num_columns))
         # Other groups have more components, or features that this one left out.
-        features = set(self._whole.facts.features)
         others = [
             name
             for name, cells in zip(table.column_names, table.columns, strict=True)
-            if (name in features or _COMPONENT.fullmatch(name)) and cells.null_count == len(cells)
+            if (name in self._left_out or _COMPONENT.fullmatch(name))
+            and 0 < len(cells) == cells.null_count
         ]
         table = table.drop_columns(others)
         return table.select(columns) if columns else table
@@ -65,10 +69,21 @@ class GroupRun(Run):
         return self._own(super().document(name))
 
     def scores_part(self, location: str) -> pa.Table:
-        table = super().scores_part(location)
-        beyond = self._whole.model.component_names[self.facts.n_components :]
-        table = table.drop_columns([name for name in beyond if name in table.column_names])
-        return self._rows(table, [table[name] for name in self._by])
+        table, kept, k = super().scores_part(location), self.facts.kept, self.facts.n_components
+        # By position, since a kept column is renamed if a result has its name.
+        table = self._rows(table, [table.column(kept.index(name)) for name in self._by])
+        if not location.startswith(f"{self.location}/scores/"):
+            return table.drop_columns(
+                [n for n in table.column_names[len(kept) :] if n in self._left_out]
+            )
+        if vector := self.model.form.vector:
+            return table.set_column(len(kept), vector, pc.list_slice(table[vector], 0, k))
+        return table.drop_columns(component_names(self._whole.facts.n_components)[k:])
+
+    @cached_property
+    def _left_out(self) -> set[str]:
+        """The features that only other groups use."""
+        return set(self._whole.facts.features) - set(self.facts.features)
 
     def _own(self, document: dict[str, Any]) -> dict[str, Any]:
         entry = next(own for own in document["groups"] if tuple(own["key"]) == self.key)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pca_tasks.core.groups import Key
 from pca_tasks.sources.arrow import from_numpy, from_strings
-from pca_tasks.sources.groups import ABSENT, UNKNOWN, Grouped
+from pca_tasks.sources.groups import ABSENT, UNKNOWN, Grouped, key_texts
 from pca_tasks.sources.names import distinct
 from pca_tasks.store.artifacts import Artifacts
 from pca_tasks.store.tables import Columns, Values, to_array
@@ -30,7 +30,8 @@ class GroupLedger:
         """One stage's artifacts for the whole run, with the overview as it now stands."""
         shared: dict[str, Any] = {}
         for key, own in groups.members.items():
-            facts = self._facts.setdefault(key, {"warnings": []})
+            facts = self._facts.setdefault(key, {"warnings": [], "omitted": {}})
+            facts["omitted"] |= own.omitted
             facts["warnings"] = list(dict.fromkeys([*facts["warnings"], *own.warnings]))
             for name, value in own.facts.items():
                 (shared if name in _SHARED else facts)[name] = value
@@ -48,8 +49,7 @@ class GroupLedger:
         }
         known = {key: self._facts[key] for key in parts}
         return Artifacts(
-            tables
-            | {"groups": _overview(groups, self._facts) | _drift_overview(groups, self._facts)},
+            tables | {"groups": _overview(groups, self._facts)},
             documents | {"groups": _listed(known)},
             shared | _totals(groups, list(known.values())),
             {name: why for name, why in whole.omitted.items() if name[:-8] not in tables},
@@ -89,10 +89,9 @@ def _totals(groups: Grouped[Any], facts: Sequence[Mapping[str, Any]]) -> dict[st
     return totals
 
 
-def _overview(groups: Grouped[Any], facts: Mapping[Key, Mapping[str, Any]]) -> dict[str, Values]:
+def _overview(groups: Grouped[Artifacts], facts: Mapping[Key, Mapping[str, Any]]) -> Columns:
     keys, skipped = list(groups.sizes), groups.skipped
     known = [{} if skipped.get(key, ABSENT) != ABSENT else facts.get(key, {}) for key in keys]
-
     columns: dict[str, Values] = {
         "rows": np.array([groups.sizes[key] for key in keys]),
         "rows_used": np.array([own.get("rows", {}).get("used", 0) for own in known]),
@@ -102,7 +101,7 @@ def _overview(groups: Grouped[Any], facts: Mapping[Key, Mapping[str, Any]]) -> d
         ),
         "skipped": [skipped.get(key) for key in keys],
     }
-    return dict(_keyed(groups.keys, keys, [1] * len(keys), columns))
+    return _keyed(groups.keys, keys, [1] * len(keys), columns | _drift_overview(groups, facts))
 
 
 def _drift_overview(
@@ -171,10 +170,10 @@ def _keyed(
     return {**{n: values.take(rows) for n, values in zip(names, typed, strict=True)}, **columns}
 
 
-def _typed(texts: Sequence[str | None], kind: pa.DataType) -> pa.Array:
+def _typed(texts: list[str | None], kind: pa.DataType) -> pa.Array:
     """With the type that the input has, so that the tables join with the scores."""
     cells, kind = from_strings(texts), getattr(kind, "value_type", kind)
     with suppress(pa.ArrowException):
-        if kind != pa.string_view() and (typed := cells.cast(kind)).cast(pa.string()).equals(cells):
+        if kind != pa.string_view() and key_texts(typed := cells.cast(kind)) == texts:
             return typed
     return cells

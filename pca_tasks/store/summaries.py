@@ -22,7 +22,7 @@ _OURS = re.compile(r"[0-9a-f]{32}(\..*draft)?|index\..*draft")
 
 
 @dataclass(frozen=True, eq=False)
-class Index:
+class Contents:
     entries: list[list[int]]  # the keys of each entry's files
     samples: dict[str, Sample]  # by group; their column `file` holds those keys
 
@@ -42,10 +42,10 @@ class Summaries:
 
     output: str
 
-    def open(self) -> Index | None:
+    def open(self) -> Contents | None:
         store_of(self.output).make_folder(self._folder)
         index = self._load(_INDEX)
-        return index if isinstance(index, Index) else None
+        return index if isinstance(index, Contents) else None
 
     def load(self, keys: Sequence[int]) -> dict[str, Tally] | None:
         tallies = self._load(entry_name(keys))
@@ -54,7 +54,7 @@ class Summaries:
     def save(self, keys: Sequence[int], tallies: dict[str, Tally]) -> None:
         self._save(entry_name(keys), tallies)
 
-    def commit(self, index: Index) -> None:
+    def commit(self, index: Contents) -> None:
         """Save the index, and remove the entries that it does not use."""
         self._save(_INDEX, index)
         store, used = store_of(self.output), set(map(entry_name, index.entries))
@@ -68,7 +68,7 @@ class Summaries:
 
     def _load(self, name: str) -> object:
         content = store_of(self.output).read_if_there(f"{self._folder}/{name}")
-        return unpack(content, extra=[Index]) if content else None
+        return unpack(content, extra=[Contents]) if content else None
 
     def _save(self, name: str, value: object) -> None:
         # Another run that is pruning may take the draft away, which only costs a later read.

@@ -23,20 +23,32 @@ def trends_of(run: Run, before: Run | None = None) -> Trends:
 
 
 def _of_fit(run: Run, before: Run | None) -> Trends:
-    facts, alignment = run.facts, run.facts.alignment
-    other, congruence = (alignment.reference, alignment.congruence) if alignment else (None, [])
-    if before and before.id != other and not (facts.groups or before.facts.groups):
+    facts, members = run.facts, _members(run)
+    other = facts.alignment.reference if facts.alignment else None
+    congruences = [(own.get("alignment") or {}).get("congruence", []) for own in members]
+    if before and before.id != other:
         # A rerun follows the run that it replaces, and would show that nothing has changed.
         with suppress(AbsentError):
-            other, congruence = before.id, run.model.compare(before.model).congruence
-    lowest = min((abs(value) for value in congruence if value is not None), default=None)
-    shares = facts.explained_variance_ratio
+            now, then = run.model.members, before.model.members
+            other = before.id
+            congruences = [now[key].compare(then[key]).congruence for key in now if key in then]
+    lowest = min((abs(v) for each in congruences for v in each if v is not None), default=None)
+    shares = [sum(own["explained_variance_ratio"]) for own in members]
     return {
         "n_components": facts.n_components,
-        "explained_variance": sum(shares) if shares else None,
+        "explained_variance": sum(shares) / len(shares) if shares else None,
         "congruence": lowest,
         "compared_with": None if lowest is None else other,
     }
+
+
+def _members(run: Run) -> list[dict[str, Any]]:
+    """The facts of each group, or else of the run."""
+    if not run.facts.groups:
+        return [run.facts.model_dump(include={"alignment", "explained_variance_ratio"})]
+    with suppress(AbsentError):
+        return list(run.document("groups")["groups"])
+    return []
 
 
 def _of_scoring(run: Run) -> Trends:
@@ -56,7 +68,7 @@ def _of_scoring(run: Run) -> Trends:
 
 def _of_groups(run: Run) -> Trends:
     table = run.table("groups")
-    if "verdict" not in table.column_names:
+    if run.facts.kind == "fit":
         return {"groups": table.num_rows}
     verdicts = Counter(table["verdict"].to_pylist())
     return {"groups": table.num_rows, "groups_drifted": verdicts["drifted"]}

@@ -213,3 +213,96 @@ def test_too_many_groups_are_refused_in_the_first_block(tmp_path, reads):
     wide = low_rank(4000, 200).assign(unit=np.arange(4000) % 1000)
     with pytest.raises(ConfigError, match="groups of 200 features"):
         grouped(wide, tmp_path / "b", compute__memory="500MB")
+
+
+@pytest.mark.parametrize("name", ["PC1", "t2", "verdict", "features", "severity", "rows"])
+def test_a_key_may_be_named_like_a_result(name, tmp_path):
+    frame = fleet().rename(columns={"unit": name})
+    run = fit(frame, tmp_path / "fit", 2, input__group_by=name)
+    scored = pca_tasks.score(frame, model=run, output=tmp_path / "scored")
+    expected = run.model.group("7").transform(frame[frame[name] == "7"])
+    for each in (run, scored):
+        assert each.groups.iloc[:3, 0].tolist() == UNITS[:3]
+        assert_allclose(each.group("7").scores[["PC1", "PC2"]], expected)
+    assert scored.groups["verdict"].tolist() == ["stable"] * 4
+    assert "groups_drifted" not in pca_tasks.history(tmp_path / "fit")
+
+
+@pytest.mark.parametrize("vector", [None, "v"])
+def test_a_groups_view_has_only_its_own_components_and_features(vector, tmp_path):
+    frame = fleet()
+    frame.loc[of_unit(frame, "007"), "x2"] = 1.0
+    rows = frame[of_unit(frame, "007")].drop(columns="unit").reset_index(drop=True)
+    options = {"standardize__write": True, "project__vector": vector, "select__rule": "kaiser"}
+    run = grouped(frame, tmp_path / "all", **options)
+    view, alone = run.group("007"), fit(rows, tmp_path / "one", **options)
+    assert view.model.n_components < run.model.n_components
+    for folder in ("scores", "standardized"):
+        own, expected = (each.scores_part(each.parts(folder)[0]) for each in (view, alone))
+        assert own.drop_columns("unit").schema == expected.schema
+    assert_frame_equal(view.row_contributions, alone.row_contributions)
+
+
+def test_a_groups_empty_table_keeps_a_column_named_like_a_feature(tmp_path):
+    frame = fleet().rename(columns={"x1": "start"})
+    run = grouped(frame, tmp_path / "fit", 2)
+    scored = pca_tasks.score(frame, model=run, output=tmp_path / "scored")
+    assert ["unit", *scored.group("7").episodes] == list(scored.episodes)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "scored"),
+    [
+        (lambda days: days.as_unit("ns"), lambda days: days.as_unit("ms")),
+        (lambda days: days, lambda days: days.date),
+        (
+            lambda days: days.tz_localize("UTC"),
+            lambda days: days.tz_localize("UTC").tz_convert("CET"),
+        ),
+        (
+            lambda days: (days + pd.Timedelta("10.5s")).as_unit("ns"),
+            lambda days: days + pd.Timedelta("10.5s"),
+        ),
+        (lambda days: days.day - 1.0, lambda days: -(1.0 - days.day)),
+    ],
+    ids=["unit", "date", "zone", "fraction", "zero"],
+)
+def test_equal_values_make_one_key_however_they_are_stored(fitted, scored, tmp_path):
+    rows, days = low_rank(60), pd.DatetimeIndex(["2026-01-01", "2026-01-10"] * 30)
+    run = grouped(rows.assign(unit=fitted(days)), tmp_path, 2)
+    assert_allclose(run.model.transform(rows.assign(unit=scored(days))), run.scores[["PC1", "PC2"]])
+    assert run.groups["unit"].tolist() == list(fitted(days)[:2])
+    assert len(run.group(scored(days)[0]).scores) == 30
+
+
+def test_a_refit_survives_a_file_that_widens_the_keys_type(tmp_path):
+    rows = low_rank(60).assign(unit=np.float32([0.1, 0.2] * 30))
+    data = write_parts(rows, tmp_path / "data", 1)
+    grouped(data, tmp_path / "out", 2)
+    rows.astype({"unit": "float64"}).to_parquet(data / "wide.parquet", index=False)
+    assert grouped(data, tmp_path / "out", 2).groups["rows"].tolist() == [60, 60]
+
+
+def test_transform_names_the_groups_that_it_has_no_model_for(caplog):
+    frame = fleet()
+    model = fit_model(frame, 2, group_by="unit")
+    caplog.clear()
+    model.transform(frame)
+    assert not caplog.messages
+    model.transform(frame.replace({"unit": {"007": "stranger"}}))
+    (warning,) = caplog.messages
+    assert '150 rows have no scores, since the model has no such group: "stranger"' in warning
+
+
+def test_the_history_of_a_grouped_fit_shows_the_group_that_changed_most(tmp_path):
+    frame = fleet()
+    changed = frame.assign(x1=frame["x1"].mask(of_unit(frame, "7"), frame["x1"][::-1].values))
+    before = grouped(frame, tmp_path, 1, as_of="2026-01-01").model.group("7")
+    for _ in range(2):  # a rerun is still compared with the day before
+        run = grouped(changed, tmp_path, 1, as_of="2026-01-02")
+        day = pca_tasks.history(tmp_path).iloc[-1]
+        congruence = abs(run.model.group("7").components[0] @ before.components[0])
+        assert day["congruence"] == pytest.approx(congruence)
+        assert congruence < 0.99
+        shares = run.groups["explained_variance_ratio"]
+        assert day["explained_variance"] == pytest.approx(shares.mean())

@@ -169,3 +169,15 @@ def test_lazy_frames_made_at_once_leave_dasks_settings_alone():
     first_left.set()
     thread.join()
     assert dask.config.get("dataframe.convert-string") == before
+
+
+def test_a_vector_of_scores_gives_the_rows_back(tmp_path):
+    rows = low_rank()
+    run = fit(rows, tmp_path, len(rows.columns), project__vector="v")
+    assert_allclose(run.model.inverse_transform(run.scores), rows, atol=1e-9)
+    assert_allclose(run.model.inverse_transform(run.model.transform(rows)), rows, atol=1e-9)
+
+
+def test_a_series_is_refused_as_no_table(model):
+    with pytest.raises(InputError, match=r"Expected a pandas or Dask frame.*found Series"):
+        model.transform(low_rank().iloc[0])
