@@ -10,9 +10,10 @@ from pca_tasks import pipeline
 from pca_tasks.config import FitConfig, ScoreConfig, TransformConfig
 from pca_tasks.config.jobs import Moment, load_job
 from pca_tasks.config.sections import MissingMethod, Rule
-from pca_tasks.errors import InputError
+from pca_tasks.errors import ConfigError, InputError
 from pca_tasks.features.markers import Written
 from pca_tasks.model import Model
+from pca_tasks.store.group_run import GroupRun
 from pca_tasks.store.run import Run
 
 Location = str | os.PathLike[str]
@@ -44,6 +45,11 @@ def score(
     overrides: Mapping[str, Any] = {},
 ) -> Run:
     """Score a batch with a saved model, judge its drift, and save the run. Arguments as `fit`."""
+    if isinstance(model, GroupRun):
+        raise ConfigError(
+            "A scoring job takes the whole grouped run. To use one group's model for every row, "
+            "save it with run.group(value).model.save(path), and pass that path."
+        )
     origin = model.location if isinstance(model, Run) else model
     given = _given({"model": origin, "output.path": output})
     return pipeline.run_score(load_job(ScoreConfig, config, {**overrides, **given}, as_of))

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
-from pca_tasks.errors import ConfigError, DriftError, InputError, PcaError
+from pca_tasks.errors import DriftError, InputError, PcaError
 from pca_tasks.version import VERSION
 
 app = App(
@@ -159,7 +159,7 @@ def export(
     Args:
         run: A run, or an output folder for its latest run. For SQL, also a model.json.
         format: What to make.
-        group: For SQL, the group of a grouped run whose model to print.
+        group: Export one group of a grouped run. SQL needs one.
         table: The table that the SQL reads.
         output: The folder for the CSV files. Default: NAME-csv, in the working directory.
     """
@@ -175,12 +175,11 @@ def export(
             model = model.group(group)
         print(model.to_sql(table))
         return
-    if group is not None:
-        raise ConfigError("--group is for SQL. The CSV files hold every group, with its key.")
     from pca_tasks.report.spreadsheet import export_csv
 
     saved = load_run(run)
-    print(*export_csv(saved, output or f"{saved.facts.job}-csv"), sep="\n")
+    chosen = saved if group is None else saved.group(group)
+    print(*export_csv(chosen, output or f"{saved.facts.job}-csv"), sep="\n")
 
 
 def _run(kind: str, source: str, given: dict[str, Any], options: Options) -> None:

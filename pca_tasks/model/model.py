@@ -56,7 +56,7 @@ class _AnyModel:
     def _repr_html_(self) -> str:
         from pca_tasks.model.notebook import summary_html
 
-        return summary_html(cast(Any, self))
+        return summary_html(cast(Parameters, self))
 
     @cached_property
     def _routers(self) -> list[Router]:

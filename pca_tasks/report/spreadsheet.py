@@ -27,6 +27,7 @@ from pca_tasks.storage.locations import (
     storage_errors,
 )
 from pca_tasks.storage.stores import store_of
+from pca_tasks.store.group_run import GroupRun
 from pca_tasks.store.run import Run, open_table
 
 _BATCH_BYTES = 8 << 20
@@ -74,25 +75,46 @@ def _stamp(path: Path) -> list[int]:
 
 def _tables(run: Run) -> dict[str, Batches]:
     """Each file's rows, which are read only as they are written."""
-    tables = {
-        artifact.removesuffix(".parquet"): _read([f"{run.location}/{artifact}"])
-        for artifact in run.manifest["artifacts"]
-        if artifact.endswith(".parquet") and artifact != "points.parquet"
-    }
+    names = [
+        file.removesuffix(".parquet") for file in run.facts.artifacts if file.endswith(".parquet")
+    ]
+    tables = {name: _table(run, name) for name in names if name != "points"}
     if run.has("selection.json"):
         tables["selection"] = _selection(run)
     if run.has("drift.json"):
         tables["drift"] = _drift(run)
-    tables |= {name: _read(run.parts(name)) for name in ("scores", "standardized") if run.has(name)}
+    tables |= {name: _rows(run, name) for name in ("scores", "standardized") if run.has(name)}
     return {f"{name}.csv": batches for name, batches in tables.items()}
+
+
+def _table(run: Run, name: str) -> Batches:
+    if isinstance(run, GroupRun):
+        yield from _batches(run.table(name))
+    else:
+        yield from _read([f"{run.location}/{name}.parquet"])
+
+
+def _rows(run: Run, folder: str) -> Batches:
+    for batch in _read(run.parts(folder)):
+        if isinstance(run, GroupRun):
+            yield from _batches(run.own_rows(folder, pa.table(batch)))
+        else:
+            yield batch
+
+
+def _batches(table: pa.Table) -> list[pa.RecordBatch]:
+    return [_header(table.schema), *table.to_batches()]
+
+
+def _header(schema: pa.Schema) -> pa.RecordBatch:
+    """A table with no rows still has one."""
+    return pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema.names)
 
 
 def _read(locations: list[str]) -> Batches:
     for location in locations:
         with open_table(location) as parquet:
-            schema = parquet.schema_arrow
-            # A table with no rows still has a header.
-            yield pa.RecordBatch.from_arrays([pa.nulls(0, t) for t in schema.types], schema.names)
+            yield _header(parquet.schema_arrow)
             for group in range(parquet.num_row_groups):
                 n_rows = min(_BATCH_BYTES // _row_bytes(parquet, group) + 1, _MOST_BATCH_ROWS)
                 yield from parquet.iter_batches(n_rows, [group], use_threads=False)

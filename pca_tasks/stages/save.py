@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pca_tasks.config import FitConfig, ReportConfig, ScoreConfig
 from pca_tasks.config.jobs import Moment, load_job
 from pca_tasks.errors import ConfigError
@@ -21,8 +23,8 @@ from pca_tasks.store.run import Run
 from pca_tasks.store.writer import RunWriter, new_run
 
 _USAGE = (
-    "To save a fit, pass its decomposition and the model that select made of it, and its "
-    "projection for the scores. To save a scored batch, pass its projection alone."
+    "To save a fit, pass its decomposition and the model that select made of it, and that "
+    "model's projection for the scores. To save a scored batch, pass its projection alone."
 )
 
 
@@ -53,6 +55,8 @@ def save(
     reading = projection.dataset.settings.model_dump(exclude_defaults=True) if projection else {}
     settings["input"] = reading | {"path": projection.dataset.name if projection else "data"}
     if decomposition and model:
+        model = model.giving(projection.model.form) if projection else model
+        settings["input"]["group_by"] = model.spec.group_by
         settings |= _fit_settings(decomposition, model, projection)
         job: Any = load_job(FitConfig, settings, as_of=as_of)
     else:
@@ -91,13 +95,29 @@ def save(
 def _is_whole(decomposition: Any, model: Any, projection: Projection | None) -> bool:
     if decomposition is None and model is None:
         return projection is not None and projection.summary is None
-    decompositions, models = members_of(decomposition), members_of(model)
-    return (projection is None or projection.summary is not None) and all(
-        isinstance(own, Model)
-        and isinstance(origin := decompositions.get(key), Decomposition)
-        and own.choice is not None
-        and (own.mean == origin.statistics.profile.mean).all()
-        for key, own in models.items()
+    if projection and not (projection.summary and _score_alike(projection.model, model)):
+        return False
+    origins = members_of(decomposition)
+    return all(_is_made_of(own, origins.get(key)) for key, own in members_of(model).items())
+
+
+def _is_made_of(model: object, decomposition: object) -> bool:
+    return (
+        isinstance(model, Model)
+        and isinstance(decomposition, Decomposition)
+        and model.choice is not None
+        and np.array_equal(model.mean, decomposition.statistics.profile.mean)
+        and np.array_equal(
+            model.eigenvalues, decomposition.spectrum.eigenvalues[: model.n_components]
+        )
+    )
+
+
+def _score_alike(model: Model, other: object) -> bool:
+    ours, others = model.members, members_of(other)
+    return ours.keys() == others.keys() and all(
+        isinstance(own, Model) and np.array_equal(own.coefficients, ours[key].coefficients)
+        for key, own in others.items()
     )
 
 
@@ -116,7 +136,7 @@ def _fit_settings(
         "standardize": statistics.settings,
         "select": first.choice.settings,
         "rotate": {"method": None if first.rotation is None else "varimax"},
-        "project": scores | vars((projection.model if projection else model).form),
+        "project": scores | vars(model.form),
         "monitor": {"alpha": first.monitor.limits.alpha, "consecutive": first.monitor.consecutive},
     }
 

@@ -1,5 +1,6 @@
 """One group's view of a grouped run."""
 
+import posixpath
 import re
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from pca_tasks.core.groups import Key, spelled
 from pca_tasks.errors import InputError, redact
 from pca_tasks.model import GroupedModel, Model
 from pca_tasks.model.parameters import component_names
-from pca_tasks.sources.arrow import from_numpy
+from pca_tasks.sources.arrow import from_numpy, taken
 from pca_tasks.sources.groups import find_key, group_rows, keys_of
 from pca_tasks.store.manifest import Manifest
 from pca_tasks.store.run import Run
@@ -69,10 +70,15 @@ class GroupRun(Run):
         return self._own(super().document(name))
 
     def scores_part(self, location: str) -> pa.Table:
-        table, kept, k = super().scores_part(location), self.facts.kept, self.facts.n_components
+        folder = posixpath.basename(posixpath.dirname(location))
+        return self.own_rows(folder, super().scores_part(location))
+
+    def own_rows(self, folder: str, table: pa.Table) -> pa.Table:
+        """This group's share of some rows of `scores` or `standardized`."""
+        kept, k = self.facts.kept, self.facts.n_components
         # By position, since a kept column is renamed if a result has its name.
         table = self._rows(table, [table.column(kept.index(name)) for name in self._by])
-        if not location.startswith(f"{self.location}/scores/"):
+        if folder == "standardized":
             return table.drop_columns(
                 [n for n in table.column_names[len(kept) :] if n in self._left_out]
             )
@@ -94,4 +100,6 @@ class GroupRun(Run):
             return table
         keys, order, ends = group_rows(key_columns, self._by)
         rows = np.split(order, ends)[keys.index(self.key)] if self.key in keys else order[:0]
-        return table.take(from_numpy(rows))
+        return pa.table(
+            [taken(column, from_numpy(rows)) for column in table.columns], schema=table.schema
+        )

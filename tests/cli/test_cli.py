@@ -8,7 +8,9 @@ import subprocess
 import sys
 from urllib.request import urlopen
 
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import pca_tasks
 from pca_tasks.cli.commands import app, show
@@ -148,13 +150,17 @@ def test_groups_are_shown_and_exported_one_at_a_time(tmp_path, capsys, monkeypat
         assert b"600 rows" in page.read()
     sql = printed("export", run.path, "--format", "sql", "--group", "007")
     assert sql == run.model.group("007").to_sql("data") + "\n"
-    with pytest.raises(pca_tasks.ConfigError, match="--group is for SQL"):
-        printed("export", run.path, "--format", "csv", "--group", "007")
+    printed("export", run.path, "--format", "csv", "--group", "007", "-o", tmp_path / "csv")
+    view = run.group("007")
+    assert_allclose(pd.read_csv(tmp_path / "csv/loadings.csv", index_col=0), view.loadings)
+    assert_allclose(pd.read_csv(tmp_path / "csv/scores.csv")["PC2"], view.scores["PC2"])
 
     batch = rows.assign(x1=rows.x1 + 1000 * (rows.site == "007"))
     quiet = {"report.enabled": False}
     scored = pca_tasks.score(batch, model=run, output=tmp_path / "scores", overrides=quiet)
     assert "\"007\": 400 rows; drifted in 'x1'" in printed("show", scored.path)
+    printed("export", scored.path, "--format", "csv", "--group", "007", "-o", tmp_path / "csv")
+    assert pd.read_csv(tmp_path / "csv/drift.csv").iloc[0, 0] == "x1"
 
 
 def test_every_example_config_runs(tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -296,7 +297,8 @@ def test_transform_names_the_groups_that_it_has_no_model_for(caplog):
 
 def test_the_history_of_a_grouped_fit_shows_the_group_that_changed_most(tmp_path):
     frame = fleet()
-    changed = frame.assign(x1=frame["x1"].mask(of_unit(frame, "7"), frame["x1"][::-1].values))
+    changed = frame.copy()
+    changed.loc[of_unit(frame, "7"), ["x0", "x1", "x2"]] *= -1
     before = grouped(frame, tmp_path, 1, as_of="2026-01-01").model.group("7")
     for _ in range(2):  # a rerun is still compared with the day before
         run = grouped(changed, tmp_path, 1, as_of="2026-01-02")
@@ -306,3 +308,14 @@ def test_the_history_of_a_grouped_fit_shows_the_group_that_changed_most(tmp_path
         assert congruence < 0.99
         shares = run.groups["explained_variance_ratio"]
         assert day["explained_variance"] == pytest.approx(shares.mean())
+
+
+def test_a_group_of_a_polars_frame_has_its_scores(tmp_path):
+    run = grouped(pl.from_pandas(fleet()), tmp_path, 2)
+    assert run.group("007").scores["unit"].tolist() == ["007"] * 150
+
+
+def test_a_scoring_job_refuses_one_groups_view_as_its_model(tmp_path):
+    view = grouped(fleet(), tmp_path / "fit", 2).group("7")
+    with pytest.raises(ConfigError, match="whole grouped run"):
+        pca_tasks.score(fleet(), model=view, output=tmp_path / "scored")

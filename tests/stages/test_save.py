@@ -5,7 +5,7 @@ from pandas.testing import assert_frame_equal
 
 import pca_tasks
 from pca_tasks import ConfigError, load_run, stages
-from pca_tasks.config import ReadConfig, SelectConfig
+from pca_tasks.config import ProjectionConfig, ReadConfig, SelectConfig, StandardizeConfig
 from tests.support import low_rank
 
 TABLE = low_rank(300).assign(unit=["a", "b"] * 150)
@@ -54,3 +54,29 @@ def test_results_that_make_no_run_are_refused_with_the_usage(tmp_path):
         with pytest.raises(ConfigError, match="To save a fit"):
             stages.save(tmp_path / "out", *results)
     assert not (tmp_path / "out").exists()
+
+
+def test_results_of_different_fits_are_refused(tmp_path):
+    decomposition, model, projection = chain()
+    summary = projection.summary
+    unscaled = stages.standardize(summary, StandardizeConfig(scale=False))
+    for results in [
+        (decomposition, stages.select(decomposition, SelectConfig(k=3)), projection),
+        (decomposition, stages.select(decomposition, SelectConfig(k=2), whiten=True), projection),
+        (stages.decompose(stages.covariance(summary, unscaled)), model),
+    ]:
+        with pytest.raises(ConfigError, match="To save a fit"):
+            stages.save(tmp_path, *results)
+
+
+def test_the_saved_model_has_the_form_of_the_saved_scores(tmp_path):
+    decomposition, model, plain = chain()
+    settings = ProjectionConfig(vector="v")
+    projection = stages.project(plain.dataset, model, settings, summary=plain.summary)
+    stages.save(tmp_path, decomposition, model, projection)
+    assert load_run(tmp_path).row_contributions.sum().tolist() == pytest.approx([100, 100])
+
+
+def test_a_grouped_fit_without_scores_records_its_keys(tmp_path):
+    run = stages.save(tmp_path, *chain(group_by=["unit"])[:2])
+    assert run.manifest["settings"]["input"]["group_by"] == ["unit"]
