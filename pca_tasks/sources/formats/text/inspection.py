@@ -77,8 +77,9 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...], search: bool =
         describe(decoder),
         tuple(notes),
         slow=True,
-        decoder_memory=decoder_memory(parser, size, len(head.tidy) // max(len(head), 1)),
+        decoder_memory=decoder_memory(decoder),
         head=parser.first_values,
+        decimal=_settled_mark(decoder),
         decoder=decoder,
         has_footer=parser.stop != opening.stop,
     )
@@ -164,6 +165,12 @@ def _columns(decoder: Decoder, found: list[Census], heading: Heading) -> tuple[C
         Column(name, census.kind, text, None, at < heading.n_index, *facts.get(census, usual))
         for at, (name, census) in enumerate(zip(decoder.parser.names, found, strict=True))
     )
+
+
+def _settled_mark(decoder: Decoder) -> str:
+    notations = set(map(decoder.notations.__getitem__, decoder.numeric))
+    marks = {notation.decimal for notation in notations if notation.settled}
+    return marks.pop() if len(marks) == 1 else ""
 
 
 def describe(decoder: Decoder) -> str:

@@ -21,6 +21,7 @@ from pca_tasks.sources.formats.text.strays import Strays
 
 # Arrow takes kilobytes to set each column up, so wider tables are parsed as one long column.
 WIDEST_NATIVE = 5000
+_PIECE_CELLS = 2**20
 _HEAD_BYTES = 256 * 2**10
 _HEAD_ROWS = 1000
 
@@ -53,6 +54,7 @@ class Parser:
     strays: Strays
     names: tuple[str, ...]
     width: int  # fields in a row; those after the last name come from trailing separators
+    row_bytes: int  # on average, among the first rows
     stop: int | None = None  # None: a stream, whose end is not known until it is read
     subtotals: tuple[Span, ...] = ()
 
@@ -74,7 +76,11 @@ class Parser:
 
     @property
     def piece_bytes(self) -> int:
-        return max(sources.PIECE_BYTES, 8 * self.width)
+        """Fewer where cells are short, because each of them becomes eight bytes."""
+        n_rows = _PIECE_CELLS // self.width
+        size = min(sources.PIECE_BYTES, n_rows * self.row_bytes)
+        size //= 1 if self.source.splittable else 2
+        return size if self.is_native else max(size, self.row_bytes)
 
     def chunks(self, size: int | None = None) -> Iterator[Chunk]:
         size = size or self.piece_bytes

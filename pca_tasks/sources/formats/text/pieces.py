@@ -9,7 +9,6 @@ from itertools import pairwise
 from pca_tasks.sources.formats.text.decoder import Decoder
 from pca_tasks.sources.formats.text.detection import totals
 from pca_tasks.sources.formats.text.detection.below import last_rows
-from pca_tasks.sources.formats.text.parser import Parser
 from pca_tasks.sources.formats.text.source import Chunk
 from pca_tasks.sources.table import Batch, Piece, Request
 
@@ -86,6 +85,15 @@ def cut_into_pieces(decoder: Decoder, size: int, lacks_tail: bool = False) -> tu
     return tuple(Range(decoder, low, high) for low, high in pairwise(cuts))
 
 
-def decoder_memory(parser: Parser, size: int, row_bytes: int) -> int:
-    """The bytes that reading one piece holds at once."""
-    return min(size, parser.piece_bytes + row_bytes) * (11 if parser.source.splittable else 30)
+def decoder_memory(decoder: Decoder) -> int:
+    """The bytes that reading one piece holds at once, its batch included. The factors are
+    measured on the tolerant path, which any piece may need."""
+    parser = decoder.parser
+    length = parser.piece_bytes + parser.row_bytes
+    if parser.stop is not None:
+        length = min(length, parser.stop - parser.start)
+    n_cells = length * parser.width // parser.row_bytes
+    cell_bytes = 96 if parser.dialect.aligned else 72 if decoder.dressed else 48
+    one_chunk = 14 * length + cell_bytes * n_cells + 100 * parser.width
+    # A stream has further chunks on their way.
+    return one_chunk if parser.source.splittable else 3 * one_chunk

@@ -113,7 +113,7 @@ class _Precedent:
             pieces=cut_into_pieces(decoder, len(data)),
             format=describe(decoder),
             n_rows=outline.count(b"\n"),
-            decoder_memory=decoder_memory(decoder.parser, len(data), len(lines[0])),
+            decoder_memory=decoder_memory(decoder),
             head=decoder.parser.first_values,
             decoder=decoder,
         )
@@ -173,8 +173,11 @@ class _Precedent:
         is_ordered = values[0] in (sorted(values[0]), sorted(values[0], reverse=True))
         if is_ordered and axes.is_axis(first, last[-2:]):
             return False
-        if self._needs_proof and not any(found.decimal for found in forms(first + last[-1])):
-            return False
+        if self._needs_proof or not self._table.decimal:
+            # The file must show its decimal mark just if the precedent does.
+            has_proof = any(found.decimal for found in forms(first + last[-1]))
+            if has_proof != bool(self._table.decimal):
+                return False
         is_complete = all(len(cells) == len(self._judged) for cells in last)
         if is_complete and not totals.may_be_sum(values[1:]):
             return True

@@ -8,6 +8,7 @@ import pickle
 import random
 import subprocess
 import sys
+import tracemalloc
 
 import fsspec
 import numpy as np
@@ -587,3 +588,28 @@ def test_very_wide_tables_are_parsed_as_one_column(read, monkeypatch, seed):
     monkeypatch.setattr(parser, "WIDEST_NATIVE", 2)
     monkeypatch.delattr(parser.Parser, "_by_columns")
     test_random_dialects_at_random_piece_sizes(read, monkeypatch, seed)
+
+
+def test_long_text_is_not_taken_for_a_million_columns(look):
+    assert len(look("t,a\n" + ("x " * 2_100_000 + ",1\n") * 2).columns) == 2
+
+
+@pytest.mark.parametrize(
+    ("row", "width"),
+    [("1", 40), ("123.456", 40), ('"$1,234.50"', 40), ("1.5", 20_000), ("word " * 500, 2)],
+    ids=["digits", "decimals", "currency", "wide", "text"],
+)
+def test_reading_stays_within_its_estimate_of_memory(look, monkeypatch, row, width):
+    monkeypatch.setattr(source, "PIECE_BYTES", 2**18)
+    line = ",".join([row] * (width - 1) + ["7.5"]) + "\n \n"  # which needs the tolerant path
+    table = look(",".join(f"x{i}" for i in range(width)) + "\n" + line * (2**19 // len(line) + 3))
+    kinds = np.array([column.kind is Kind.NUMBER for column in table.columns])
+    request = Request(*(tuple(np.flatnonzero(flags).tolist()) for flags in (kinds, ~kinds)))
+    tracemalloc.start()
+    try:
+        before = pa.total_allocated_bytes()
+        (batch,) = table.pieces[0].read(request)
+        held = tracemalloc.get_traced_memory()[1] + pa.total_allocated_bytes() - before
+    finally:
+        tracemalloc.stop()
+    assert batch.numbers.nbytes < held < table.decoder_memory

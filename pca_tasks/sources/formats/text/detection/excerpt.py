@@ -124,7 +124,10 @@ def read_opening(source: TextFile, csv: CsvConfig) -> Opening:
         padded = gap in data and gap in _QUOTED.sub(b'"', data)
         dialect = Dialect(delimiter, padded, (csv.comment or "").encode())
         rows = data if whole else data[: dialect.last_row_end(data)] or data
-        _check_width(source, rows, dialect)
+        if _is_too_wide(rows, dialect):
+            if dialect.aligned and candidates:
+                continue  # long text has many spaces
+            raise _too_wide(source)
         n_comments = len(Excerpt.of(Chunk(rows[:comments_end], 0), dialect)) if comments_end else 0
         candidates.append(_measured(Excerpt.of(Chunk(rows, offset), dialect), n_comments, whole))
     best = max(candidates, key=_score) if len(candidates) > 1 else candidates[0]
@@ -187,12 +190,11 @@ def _without_lone_quotes(comments: bytes) -> bytes:
     return b"".join(line.replace(b'"', b"'") if line.count(b'"') % 2 else line for line in lines)
 
 
-def _check_width(source: TextFile, data: bytes, dialect: Dialect) -> None:
+def _is_too_wide(data: bytes, dialect: Dialect) -> bool:
     # Counted before any splitting, which takes many times the memory.
     if len(data) < MAX_COLUMNS:
-        return
-    if dialect.count_delimiters(data) >= MAX_COLUMNS * (count_lines(data.rstrip(b"\r\n")) + 1):
-        raise _too_wide(source)
+        return False
+    return dialect.count_delimiters(data) >= MAX_COLUMNS * (count_lines(data.rstrip(b"\r\n")) + 1)
 
 
 def _measured(rows: Excerpt, n_comments: int, whole: bool) -> Opening:

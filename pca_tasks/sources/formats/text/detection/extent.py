@@ -91,7 +91,8 @@ def _parser(
         takes_notes=csv.skip_footer is None,
     )
     names = _names(heading, opening)
-    parser = Parser(strays, names, max(opening.width, len(names)), opening.stop)
+    row_bytes = (rows.offset(len(rows)) - strays.start) // max(len(rows) - first, 1) + 1
+    parser = Parser(strays, names, max(opening.width, len(names)), row_bytes, opening.stop)
     # An open quote above the body would swallow rows.
     above = rows.tidy[: rows.stops[first - 1]] if first else b""
     parser.check_quotes(Chunk(above, rows.chunk.offset))
