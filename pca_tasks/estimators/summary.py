@@ -199,7 +199,7 @@ def _cell_warnings(
 
 def dominance_remedy(fence: Fence | None) -> str:
     trim = "" if fence else "set outliers.method to trim to fit without such rows, "
-    return f"Correct any wrong cells, {trim}or take logs of skewed data with transform.columns."
+    return f"Correct any wrong cells, {trim}or transform or exclude the columns."
 
 
 def _reduced(

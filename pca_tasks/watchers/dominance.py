@@ -133,7 +133,7 @@ class DominanceWatcher:
 
 
 def _rows(stakes: list[Stake], numbering: Numbering) -> str:
-    files, numbers = numbering.places(np.array([stake.row for stake in stakes]))
+    files, numbers = numbering.places(np.sort([stake.row for stake in stakes]))
     if any(files):
         return ", ".join(f"row {n} of {quote(f)}" for f, n in zip(files, numbers, strict=True))
     return f"row{'s' * (len(stakes) > 1)} {', '.join(map(str, numbers))}"

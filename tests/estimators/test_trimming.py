@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import subspace_angles
 
 import pca_tasks
-from tests.support import fit, low_rank, write_parts
+from tests.support import exact_pca, fit, low_rank, write_parts
 
 
 def clustered(n_rows=2000, n_features=8, share=0.12, seed=0):
@@ -107,6 +107,14 @@ def test_a_column_that_only_trimmed_rows_vary_in_was_never_there(tmp_path):
     without = trimmed_fit(frame, tmp_path / "without")
     assert run.manifest["left_out"] == {"shutdown": "constant but for the trimmed rows"}
     pd.testing.assert_frame_equal(run.scores, without.scores)
+
+
+def test_rows_are_judged_after_their_transforms(tmp_path):
+    logs = low_rank(1000) / 30
+    logs.loc[5, "x1"] -= 20  # near zero, as many values are, until it is a logarithm
+    run = trimmed_fit(np.exp(logs), tmp_path, transform__columns={"*": "log"})
+    assert np.flatnonzero(run.scores.trimmed).tolist() == [5]
+    assert_allclose(run.model.eigenvalues, exact_pca(logs.drop(index=5))[0][:3])
 
 
 def test_a_table_with_more_features_than_rows():
