@@ -88,11 +88,11 @@ def is_fill(value: float, opposite: float, sample: Floats, extremes: Floats) -> 
     values = side * sample
     others = np.append(values[values < top], side * opposite)
     repeats = int(np.count_nonzero(values == top)) >= _REPEATS
-    if look < Look.STRONG and (
-        len(others) <= _FEWEST_OTHERS or _has_neighbours(value, others) or _is_price(value, others)
-    ):
+    if look < Look.STRONG and (len(others) <= _FEWEST_OTHERS or _has_neighbours(value, others)):
         return False
-    if not repeats and (look is Look.FAINT or _is_chance(value, extremes)):
+    if look is Look.FAINT and not repeats:
+        return False
+    if _is_chance(value, extremes, repeats) or _is_price(value, others):
         return False
     levels, edge = np.unique(others), top
     for _ in range(_MOST_CODES):
@@ -113,19 +113,23 @@ def _has_neighbours(value: float, others: Floats) -> bool:
 
 def _is_price(value: float, others: Floats) -> bool:
     """Among 4.99, 19.99 and 249, 999 is one more price."""
+    if not 0 < value < 100 * others.max():
+        return False
     cents = np.round(np.unique(others[others > 0]) * 100)
     are_prices = np.isin(cents % 100, (95, 99)) | (cents % 1000 == 900)
-    return value > 0 and bool(np.count_nonzero(are_prices) >= max(0.5 * len(cents), 2))
+    return bool(np.count_nonzero(are_prices) >= max(0.5 * len(cents), 2))
 
 
-def _is_chance(value: float, extremes: Floats) -> bool:
+def _is_chance(value: float, extremes: Floats, repeats: bool) -> bool:
     """Among thousands of columns of counts, some end at 99 as others end at 98 or 100."""
     if not value.is_integer() or abs(value) >= _HUGE:
         return False
+    # It takes a crowd of near neighbours to explain a value that repeats.
+    low, high, least = (0.85, 1.15, 5) if repeats else (0.5, 2, 0.05)
     ratios, n_same = extremes / value, np.count_nonzero(extremes == value)
-    n_near = np.count_nonzero((ratios > 0.5) & (ratios < 2) & (extremes % 1 == 0)) - n_same
-    expected = n_near / (1.5 * abs(value))
-    return bool(expected > 0.05 and n_same < 4 + 4 * expected)
+    n_near = np.count_nonzero((ratios > low) & (ratios < high) & (extremes % 1 == 0)) - n_same
+    expected = n_near / ((high - low) * abs(value))
+    return bool(expected > least and n_same < 4 + 4 * expected)
 
 
 def _stands_apart(value: float, edge: float, levels: Floats, repeats: bool) -> bool:
@@ -144,7 +148,7 @@ def _stands_apart(value: float, edge: float, levels: Floats, repeats: bool) -> b
     gap, reach = edge - nearest, nearest - middle
     # A long tail leaves wide gaps, and a sample sees only its start.
     length = reach / (tail - middle) if reach else 1
-    is_far = edge - middle > reach * max(length, 3 if look is Look.STRONG else 6) and gap > reach
+    is_far = edge - middle > reach * (3 if look is Look.STRONG else max(length, 6))
     if look is Look.FAINT:
         if abs(value) == 9:  # beside the answers of a scale, such as 1 to 5
             return bool(gap >= max(np.ptp(levels), 4) and (np.diff(levels) == 1).all())

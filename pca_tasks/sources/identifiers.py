@@ -22,13 +22,18 @@ Head = Callable[[int], pa.Array]  # as `Table.head`
 _NO_NAME = re.compile(r"(Unnamed: \d+)?")  # as pandas reads an empty name
 _CERTAIN = re.compile(r"id|.*_id|unnamed: 0(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
-# With no mark between the words, only these can be told from `acid`, `humid` and `lipid`.
-_JOINED = re.compile(
+_THINGS = (
     "(?:row|record|obs|case|sample|subject|patient|person|user|customer|cust|client|member|student"
     "|employee|emp|account|order|product|item|store|site|station|device|session|run|batch|lot"
-    "|object|gene|player|team|movie|respondent|participant|transaction|invoice|uu|gu)id"
+    "|object|gene|player|team|movie|respondent|participant|transaction|invoice|serial|zip|postal)"
 )
-_ID_NUMBER = ("no", "nr", "num", "number", "code")
+# Matched against a name's words. With no mark before `id`, only the things above can be told from
+# `acid`, `humid` and `lipid`. ID1 is a gene.
+_LIKELY = re.compile(
+    f"(?:.* )?(?:id|identifier|uuid|guid|{_THINGS}id)(?: (?:no|nr|num|number|code))?|id [^\\d].*"
+    f"|(?:.* )?{_THINGS} ?(?:no|nr|number|code|code number|key)|zip|postcode"
+)
+_QUICK_TEST = re.compile("id|no|nr|number|code|key|zip")  # it spares most names the one above
 _COUNTING = re.compile(
     r"(?:.* )?(?:rows?|rownum|rownames?|index|idx|no|nr|num|number|seq|sequence|serial|counter"
     r"|obs|observation|record|case|sample|subject|line|step|frame)|n|i|#"
@@ -65,7 +70,7 @@ def named_identifiers(columns: Sequence[Column], head: Head | None) -> list[int]
             continue
         elif _CERTAIN.fullmatch(column.name):
             found.append(at)
-        elif "id" in column.name.lower() and _is_id(_words(column.name)):
+        elif _is_likely(column):
             # A `Pipe ID` of 2.067 is an inner diameter.
             peeks_left = column.kind is Kind.NUMBER and next(peeks, None) is not None
             if not (peeks_left and (_numbers(column, at, head) % 1 > 0).any()):
@@ -168,11 +173,12 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name)]
 
 
-def _is_id(words: Sequence[str]) -> bool:
-    words = words[:-1] if len(words) > 1 and words[-1] in _ID_NUMBER else words
-    if words[0] == "id" and len(words) > 1:
-        return words[1].isalpha()  # as in `id_client`, while ID1 is a gene
-    return words[-1] in ("id", "identifier") or bool(_JOINED.fullmatch(words[-1]))
+def _is_likely(column: Column) -> bool:
+    if not _QUICK_TEST.search(column.name.lower()):
+        return False
+    text = " ".join(_words(column.name))
+    # Text is copied unasked only if it is called an id, and not for being a code of some kind.
+    return bool(_LIKELY.fullmatch(text)) and (column.kind is Kind.NUMBER or "id" in text)
 
 
 def _peek(at: int, head: Head | None) -> pa.Array | None:

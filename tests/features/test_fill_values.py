@@ -61,6 +61,7 @@ def test_a_fill_value_is_refused(values, fill, count):
         (np.minimum(RNG.geometric(0.1, N), 60), 99, 1),
         (RNG.choice([4.99, 9.99, 19.99, 49, 79.95], N), 999, 30),
         (RNG.choice([199, 299, 499], N), 999, 100),
+        (RNG.choice([199, 299, 1499], N), 9999, 10),
         (np.minimum(RNG.lognormal(4, 1, N).round(), 600), 999, 1),
         (RNG.integers(1, 9, N), 9, 40),
         (RNG.choice([1, 3], N), 9, 40),
@@ -84,11 +85,13 @@ def test_reference_tables_keep_every_numeric_column(case):
     assert fit_model(path, 1).features == tuple(pd.read_csv(path).select_dtypes("number"))
 
 
-def test_wide_counts_end_at_99_by_chance():
+@pytest.mark.parametrize(("n_rows", "size"), [(30, 0.2), (12, 2)])
+def test_wide_counts_end_at_99_by_chance(n_rows, size):
     rng = np.random.default_rng(0)
-    counts = rng.negative_binomial(0.2, 0.2 / (0.2 + rng.lognormal(2, 2, 6000)), (30, 6000))
+    means = rng.lognormal(1.5, 2, 12_000)
+    counts = rng.negative_binomial(size, size / (size + means), (n_rows, len(means)))
     assert (counts.max(axis=0) == 99).sum() > 3
-    assert fit_model(counts, 2).n_samples == 30
+    assert fit_model(counts, 2).n_samples == n_rows
 
 
 @pytest.mark.parametrize(("dtype", "fill"), [("f8", -9999), ("f4", -999.9), ("f4", 9.96921e36)])

@@ -26,7 +26,7 @@ def first(name, values):
 
 @pytest.mark.parametrize(
     "name",
-    ["CustomerID", "customerId", "Sample ID", "sample.id", "ID_client", "userid", "Patient ID No"],
+    ["CustomerID", "customerId", "Sample ID", "ID_client", "userid", "InvoiceNo", "ZIP Code"],
 )
 def test_identifiers_as_people_name_them_are_kept(name):
     roles = plan(FRAME.assign(**{name: WHOLE})).roles

@@ -19,10 +19,11 @@ from pca_tasks.sources.table import MAX_COLUMNS, Batch, Column, Kind, Piece, Req
 
 ROW_NAMES = "sample"  # the column that the header becomes
 _FEATURE_NAMES = re.compile(
-    r"(?:gene|probe|transcript|otu|asv|feature)s?[ _.]?(?:id|name|symbol)?|id_ref"
+    r"(?:gene|entrez|probe|transcript|otu|asv|feature)s?[ _.]?(?:id|name|symbol)?|id_ref"
     r"|wave(?:length|number)\b.*",
     re.IGNORECASE,
 )
+_FEWEST_IN_ORDER = 6  # lines, for their order to be no accident
 _GENE_POSITIONS = {"Start", "End", "Length"}  # featureCounts writes these before the samples
 
 
@@ -39,16 +40,24 @@ def transpose_hint(table: Table) -> list[str]:
 def transposed(table: Table, file: File | None, missing: tuple[str, ...]) -> Table:
     """It reads the lines once for their names. Its one piece holds all their numbers at once."""
     label, columns, header = str(file or LABEL), table.columns, Header(table.columns)
-    naming = next((at for at, column in enumerate(columns) if column.is_index), None)
-    if naming is None and (file or columns[0].kind is not Kind.NUMBER):
-        naming = 0
+    naming = next((at for at, column in enumerate(columns) if column.is_index), 0)
+    numeric = [at for at, column in enumerate(columns) if column.kind is Kind.NUMBER]
+    if not numeric:
+        raise _no_samples(label)
+    names = _cells(table, Request((numeric[-1],), (naming,), missing=missing), label)
     others = {naming, *named_identifiers(columns, None)}
+    if not _are_names(columns[naming], names):
+        if file:
+            raise InputError(
+                f"{label}: with input.transpose, the first column must name the features, but "
+                f"{quote(header.names[0])} seems to be a sample. Add a first column of names, or "
+                "call this one 'feature'."
+            )
+        names, others = list(map(str, range(len(names)))), others - {naming}  # as pandas does
     if _GENE_POSITIONS.issubset(header.names):
         others |= set(map(header.find, _GENE_POSITIONS))
-    samples = [at for at, c in enumerate(columns) if c.kind is Kind.NUMBER and at not in others]
-    if not samples:
-        raise InputError(f"{label} has no column of numbers for input.transpose to make a row of.")
-    names = _line_names(table, naming, Request((samples[0],), missing=missing), label)
+    if not (samples := [at for at in numeric if at not in others]):
+        raise _no_samples(label)
     rows = tuple(name for at in samples for name in header.elements(at))
 
     types, units = ({getattr(columns[at], what) for at in samples} for what in ("type", "unit"))
@@ -72,38 +81,35 @@ def transposed(table: Table, file: File | None, missing: tuple[str, ...]) -> Tab
     )
 
 
-def _line_names(table: Table, naming: int | None, request: Request, label: str) -> list[str]:
-    """The cells of the naming column. A frame that has none numbers its lines, as pandas does."""
-    names: list[str] = []
-    request = Request(request.numbers, () if naming is None else (naming,), False, request.missing)
+def _no_samples(label: str) -> InputError:
+    return InputError(f"{label} has no column of numbers for input.transpose to make a row of.")
+
+
+def _cells(table: Table, request: Request, label: str) -> list[str]:
+    """Every cell of the one verbatim column."""
+    cells: list[str] = []
     for batch in (batch for piece in table.pieces for batch in piece.read(request)):
-        numbered = range(len(names), len(names) + len(batch.numbers))
-        cells = numbered if naming is None else decoded(batch.verbatim[0]).to_pylist()
-        names += ("" if cell is None else str(cell).strip() for cell in cells)
-        if len(names) >= MAX_COLUMNS:
+        values = decoded(batch.verbatim[0]).to_pylist()
+        cells += ("" if value is None else str(value).strip() for value in values)
+        if len(cells) >= MAX_COLUMNS:
             raise InputError(
                 f"{label} has more lines than the limit of {MAX_COLUMNS:,} features. Check that "
                 "input.transpose is meant for it."
             )
-    if naming is not None and _is_sample(table.columns[naming], names):
-        raise InputError(
-            f"{label}: with input.transpose, the first column must name the features, but "
-            f"{quote(table.columns[naming].name)} holds measurements. Add a first column of names."
-        )
-    return names
+    return cells
 
 
-def _is_sample(column: Column, cells: Sequence[str]) -> bool:
-    """Numbers can be names if they are in order, as wavelengths are, or whole and distinct."""
-    if column.kind is not Kind.NUMBER or named_identifiers([column], None):
-        return False
-    if all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells):
-        return False
+def _are_names(column: Column, cells: Sequence[str]) -> bool:
+    """Numbers are names if their heading says so, or if they are in order, as wavelengths are."""
+    if column.kind is not Kind.NUMBER or column.is_code or _FEATURE_NAMES.fullmatch(column.name):
+        return True
+    if named_identifiers([column], None):
+        return True
     try:
         steps = np.diff([float(cell.replace(",", ".")) for cell in cells])
     except ValueError:
         return False
-    return not ((steps > 0).all() or (steps < 0).all())
+    return len(cells) >= _FEWEST_IN_ORDER and bool((steps > 0).all() or (steps < 0).all())
 
 
 @dataclass(frozen=True, eq=False)

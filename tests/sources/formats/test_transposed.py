@@ -43,7 +43,8 @@ def test_numbers_name_the_lines_only_if_they_could_be_names(tmp_path):
     path = tmp_path / "t.csv"
     LINES.set_axis(pd.Index(np.arange(30) / 2 + 400, name="nm")).to_csv(path)
     assert plan(path, transpose=True).features[:2] == ("400.0", "400.5")
-    LINES.to_csv(path, index=False)
+    assert_allclose(read(pd.read_csv(path), transpose=True), ROWS)
+    (LINES.abs() * 1e6).astype(int).to_csv(path, index=False)
     assert "first column must name the features" in refusal(path, transpose=True)
     assert_allclose(read(LINES.reset_index(drop=True), transpose=True), ROWS)
 
