@@ -12,6 +12,7 @@ from pca_tasks.compute.cluster import is_local
 from pca_tasks.config import FitConfig, JobConfig, ScoreConfig, TransformConfig
 from pca_tasks.config.jobs import Job
 from pca_tasks.errors import DriftError, redact
+from pca_tasks.estimators.results import check_results, check_spectrum
 from pca_tasks.estimators.solvers import SOLVERS, fit_budget
 from pca_tasks.features.missing import POLICIES
 from pca_tasks.model import Model
@@ -71,6 +72,9 @@ def _fit(
     statistics = step.standardize(summary, config.standardize, run=run)
     covariance = step.covariance(summary, statistics, run=run)
     decomposition = step.decompose(covariance, config.select, reference=reference, run=run)
+    if run and isinstance(decomposition, stages.Decomposition):  # groups have their own check
+        held = 0 if covariance.analysed is None else 3 * len(dataset.features)
+        check_spectrum(dataset, decomposition.spectrum, config.select, held)
     model = step.select(
         decomposition,
         config.select,
@@ -95,6 +99,7 @@ def run_score(job: Job[ScoreConfig], steps: ModuleType = stages) -> Run:
     model, origin, warnings = load_model(config.model, job.as_of)
     dataset = _ingest(job, step, model)
     scoring_budget(dataset)
+    check_results(dataset, model.n_components)
     with new_run(job) as run:
         run.record_time("ingest", start)
         run.record(**dataset.describe(), model=redact(origin), alignment=None)
@@ -142,6 +147,9 @@ def _fit_budget(dataset: Dataset, config: FitConfig) -> Budget:
     budget = fit_budget(dataset, POLICIES[config.missing.method], config.decompose.solver)
     assert budget.solver
     SOLVERS[budget.solver].check(config.select)
+    # A k beyond the rank has its own message.
+    rank = min(len(dataset.features), dataset.expected_rows or len(dataset.features))
+    check_results(dataset, min(config.select.k or 1, rank))
     return budget
 
 

@@ -126,9 +126,10 @@ class ReadConfig(Section):
     exclude: Names = ()
     """Names or patterns that are not features."""
     keep: Names | None = None
-    """Columns copied to the scores unchanged. Null: the identifier columns."""
+    """Columns copied to the scores unchanged. They are no features unless `features` names them.
+    Null: the identifier columns."""
     supplementary: Names = ()
-    """Numeric columns that are related to the components without shaping them."""
+    """Columns, of numbers or of text, that are related to the components without shaping them."""
     weights: Name | None = None
     """A column of frequency weights: a row of weight 3 counts as three rows."""
     time: Name | None = None

@@ -55,7 +55,7 @@ def test_weights_match(basis, tmp_path):
 
 def test_printed_z_scores_of_the_tutorial(tmp_path):
     run, expected = fit_case("tutorial20", tmp_path, standardize__write=True)
-    z = pd.read_parquet(run.path / "standardized")
+    z = pd.read_parquet(run.path / "standardized").drop(columns="label")
     assert z.round(2).to_numpy().tolist() == expected["published"]["z_scores"]
 
 
