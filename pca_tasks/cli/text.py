@@ -146,7 +146,10 @@ def _episodes(count: int, run: Run) -> Lines:
 
 def _span(episode: Mapping[str, Any]) -> str:
     start, end = episode["start"], episode["end"]
-    return f"{start} to {end}" if isinstance(start, str) else f"Rows {start:,} to {end:,}"
+    group = f"{spelled(episode['group'])}: " if "group" in episode else ""
+    if isinstance(start, int):
+        return f"{group}Rows {start:,} to {end:,}"
+    return f"{group}{start or 'an undated row'} to {end or 'an undated row'}"
 
 
 def _columns(features: Iterable[str], left_out: Mapping[str, str], notes: Iterable[str]) -> Lines:

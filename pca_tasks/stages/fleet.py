@@ -6,6 +6,7 @@ from pca_tasks.core.groups import Key, named
 from pca_tasks.sources.groups import ABSENT, UNKNOWN, Grouped
 from pca_tasks.store.artifacts import Artifacts
 
+_MOST_EPISODES = 10
 _MOST_UNKNOWN = 0.5  # of the rows; with more, the batch is not the one that the model is for
 
 
@@ -37,11 +38,16 @@ def fleet_verdict(judged: Grouped[Artifacts]) -> Artifacts:
     features = [
         entry | {"group": key} for key, drift in drifts.items() for entry in drift["features"]
     ]
+    episodes = [
+        entry | {"group": key} for key, drift in drifts.items() for entry in drift["episodes"]
+    ]
     n_scored = sum(own.facts["rows"]["used"] for own in judged.members.values())
     document: dict[str, Any] = headline | {
         "features": sorted(features, key=lambda entry: -entry["severity"]),
         "n_rows": n_rows,
         "unusable_share": 1 - n_scored / n_rows,
+        "n_episodes": sum(drift["n_episodes"] or 0 for drift in drifts.values()),
+        "episodes": sorted(episodes, key=lambda entry: -entry["n_rows"])[:_MOST_EPISODES],
         "groups": [{"key": key, **drift} for key, drift in drifts.items()],
     }
     warnings = [document["summary"]] if problems else []

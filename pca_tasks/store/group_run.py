@@ -1,7 +1,6 @@
 """One group's view of a grouped run."""
 
 import posixpath
-import re
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +17,8 @@ from pca_tasks.sources.groups import find_key, group_rows, keys_of
 from pca_tasks.store.manifest import Manifest
 from pca_tasks.store.run import Run
 
-_COMPONENT = re.compile(r"PC\d+")
+# In the run's manifest, these are about all its groups.
+_TOTALS = ("episodes", "alarm_rates", "alignment")
 
 
 class GroupRun(Run):
@@ -34,13 +34,15 @@ class GroupRun(Run):
         if reason := overview["skipped"][keys.index(self.key)].as_py():
             raise InputError(f"The group {spelled(self.key)} was skipped: {reason}")
         own = self._own(whole.document("groups"))
+        self._lacks: dict[str, list[str]] = own.pop("lacks")  # columns, by table
         lacking = {"groups.json", "groups.parquet", *own["omitted"]}
         own["artifacts"] = [name for name in whole.facts.artifacts if name not in lacking]
         own["omitted"] = whole.facts.omitted | own["omitted"]
         job = f"{whole.facts.job}, {', '.join(self._by)} {spelled(self.key)}"
         if own.get("alignment"):
             own["alignment"] = (whole.manifest.get("alignment") or {}) | own["alignment"]
-        manifest = whole.manifest | own | {"job": job, "groups": None}
+        shared = {name: fact for name, fact in whole.manifest.items() if name not in _TOTALS}
+        manifest = shared | own | {"job": job, "groups": None}
         super().__init__(whole.location, Manifest.model_validate(manifest), manifest)
 
     def __repr__(self) -> str:
@@ -56,14 +58,7 @@ class GroupRun(Run):
         table = super().table(name)
         table = self._rows(table, table.columns[: len(self._by)])
         table = table.select(range(len(self._by), table.num_columns))
-        # Other groups have more components, or features that this one left out.
-        others = [
-            name
-            for name, cells in zip(table.column_names, table.columns, strict=True)
-            if (name in self._left_out or _COMPONENT.fullmatch(name))
-            and 0 < len(cells) == cells.null_count
-        ]
-        table = table.drop_columns(others)
+        table = table.drop_columns(self._lacks.get(name, []))
         return table.select(columns) if columns else table
 
     def document(self, name: str) -> dict[str, Any]:
@@ -79,17 +74,11 @@ class GroupRun(Run):
         # By position, since a kept column is renamed if a result has its name.
         table = self._rows(table, [table.column(kept.index(name)) for name in self._by])
         if folder == "standardized":
-            return table.drop_columns(
-                [n for n in table.column_names[len(kept) :] if n in self._left_out]
-            )
+            others = set(self._whole.facts.features) - set(self.facts.features)
+            return table.drop_columns(list(others))
         if vector := self.model.form.vector:
             return table.set_column(len(kept), vector, pc.list_slice(table[vector], 0, k))
         return table.drop_columns(component_names(self._whole.facts.n_components)[k:])
-
-    @cached_property
-    def _left_out(self) -> set[str]:
-        """The features that only other groups use."""
-        return set(self._whole.facts.features) - set(self.facts.features)
 
     def _own(self, document: dict[str, Any]) -> dict[str, Any]:
         entry = next(own for own in document["groups"] if tuple(own["key"]) == self.key)

@@ -30,7 +30,7 @@ class GroupLedger:
         """One stage's artifacts for the whole run, with the overview as it now stands."""
         shared: dict[str, Any] = {}
         for key, own in groups.members.items():
-            facts = self._facts.setdefault(key, {"warnings": [], "omitted": {}})
+            facts = self._facts.setdefault(key, {"warnings": [], "omitted": {}, "lacks": {}})
             facts["omitted"] |= own.omitted
             facts["warnings"] = list(dict.fromkeys([*facts["warnings"], *own.warnings]))
             for name, value in own.facts.items():
@@ -43,6 +43,8 @@ class GroupLedger:
             )
             for name in whole.tables
         }
+        for name, table in tables.items():
+            self._note_gaps(name, list(table)[len(groups.keys) :], parts)
         documents = {
             name: _listed({k: a.documents[name] for k, a in parts.items() if name in a.documents})
             for name in whole.documents
@@ -54,6 +56,15 @@ class GroupLedger:
             shared | _totals(groups, list(known.values())),
             {name: why for name, why in whole.omitted.items() if name[:-8] not in tables},
         )
+
+    def _note_gaps(self, name: str, columns: list[str], parts: Mapping[Key, Artifacts]) -> None:
+        """What only other groups have of a table, so that a group's view can leave it out."""
+        for key, own in parts.items():
+            facts = self._facts[key]
+            if name not in own.tables:
+                facts["omitted"].setdefault(f"{name}.parquet", "only other groups have one")
+            elif lacking := [column for column in columns if column not in own.tables[name]]:
+                facts["lacks"][name] = lacking
 
 
 def _listed(documents: Mapping[Key, Mapping[str, Any]]) -> dict[str, Any]:

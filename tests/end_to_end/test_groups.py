@@ -319,3 +319,18 @@ def test_a_scoring_job_refuses_one_groups_view_as_its_model(tmp_path):
     view = grouped(fleet(), tmp_path / "fit", 2).group("7")
     with pytest.raises(ConfigError, match="whole grouped run"):
         pca_tasks.score(fleet(), model=view, output=tmp_path / "scored")
+
+
+def test_a_group_that_is_out_of_order_shows_nothing_of_the_others(tmp_path):
+    frame = fleet().assign(when=pd.date_range("2026-03-01", periods=600, freq="min"))
+    run = grouped(frame, tmp_path / "fit", 2, input__time="when")
+    frame.loc[of_unit(frame, "7"), "x1"] += 1000
+    frame.loc[of_unit(frame, "007"), "when"] = frame["when"][:150].values[::-1]
+    scored = pca_tasks.score(frame, model=run, output=tmp_path / "scored")
+    assert [episode["group"] for episode in scored.drift["episodes"]] == [["7"]]
+    assert scored.drift["n_episodes"] == scored.group("7").facts.episodes == 1
+    view = scored.group("007")
+    assert view.facts.episodes is None
+    assert "time" not in view.control
+    assert not view.has("episodes.parquet")
+    assert not view.has("distributions.parquet")
