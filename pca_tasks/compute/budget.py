@@ -11,10 +11,13 @@ from pca_tasks.config.sections import SolverName
 from pca_tasks.errors import ConfigError
 from pca_tasks.sources.dataset import Dataset
 
-_PROCESS_BYTES = 150 << 20  # Python, the libraries and the row sample
+_PROCESS_BYTES = 165 << 20  # Python and the libraries
+_BYTES_PER_FEATURE = 10 << 10  # its entries in the footers, the model, the tables and the report
+_SAMPLED_ROWS, _SAMPLED_CELLS = 2000, 2_000_000  # at most, where they are wide enough to count
+_SAMPLE_COPIES = 6  # of the sampled rows, while tasks merge them and the limits are fitted
 _BLOCKS_PER_THREAD = 4
 _SLACK_BYTES = 32 << 20  # freed blocks that the allocator keeps
-_KEPT_TEXT_BYTES = 32 << 20  # a few batches of it, and a row group of the scores
+_KEPT_TEXT_BYTES = 48 << 20  # a few batches of it, and a row group of the scores
 
 # The bytes that some work needs at its peak, on a number of threads.
 Cost = Callable[[int], int]
@@ -36,11 +39,18 @@ def first_to_fit(dataset: Dataset, costs: Mapping[SolverName | None, Cost]) -> B
     limit, needs = allowed_memory(dataset.compute), []
     for solver, cost in costs.items():
         for threads in range(allowed_threads(dataset.compute), 0, -1):
-            memory = _PROCESS_BYTES + cost(min(threads, len(dataset.parts)))
+            memory = _fixed_bytes(dataset) + cost(min(threads, len(dataset.parts)))
             if memory <= limit:
                 return Budget(solver, threads, memory)
         needs.append(memory)
     raise out_of_memory(dataset.compute, min(needs), f"{len(dataset.features):,} features")
+
+
+def _fixed_bytes(dataset: Dataset) -> int:
+    """What a job needs on any number of threads, and with any solver."""
+    p = len(dataset.features)
+    sampled = min(p * min(dataset.expected_rows or _SAMPLED_ROWS, _SAMPLED_ROWS), _SAMPLED_CELLS)
+    return _PROCESS_BYTES + p * _BYTES_PER_FEATURE + _SAMPLE_COPIES * 8 * sampled
 
 
 def out_of_memory(compute: ComputeConfig, needed: int, cause: str) -> ConfigError:

@@ -145,15 +145,17 @@ def joined(blocks: Sequence[Block], carry: bool) -> Block:
 
 def check_finite(values: Floats, names: Sequence[str], locate: Locate) -> bool:
     """Refuse infinity, and say whether any value is NaN."""
-    if np.isfinite(values).all():
-        return False
+    # Column sums show both at a third of the cost of looking at each cell.
+    with np.errstate(all="ignore"):
+        if np.isfinite(np.ones(len(values)) @ values).all():
+            return False
     if np.isinf(values).any():
         row, at = np.argwhere(np.isinf(values))[0]
         raise InputError(
             f"{locate(int(row))}, column {names[at]!r}: the value is infinite. Correct the cell, "
             f"or list {'.inf' if values[row, at] > 0 else '-.inf'} under input.missing_values."
         )
-    return True
+    return bool(np.isnan(values).any())
 
 
 def _gathered(numbers: Floats, rows: Ints) -> Floats:

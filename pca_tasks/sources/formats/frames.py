@@ -1,5 +1,6 @@
 """Data frames as tables: those of pandas and Dask here, and all others through Arrow."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -55,7 +56,9 @@ def inspect(frame: Frame) -> Table:
         return streams.inspect(frame, LABEL)
     columns = _pandas_columns(frame, _has_index(frame))
     width = max(sum(column.width or 1 for column in columns), 1)
-    step = max(PIECE_BYTES // (8 * width), block_rows(width))
+    # An even number of equal pieces keeps two cores busy to the end.
+    n_pieces = 2 * math.ceil(8 * width * len(frame) / (2 * PIECE_BYTES))
+    step = max(math.ceil(len(frame) / max(n_pieces, 1)), block_rows(width))
     pieces = tuple(
         PandasPiece(frame.iloc[start : start + step], columns, LABEL, start, 8 * width * step)
         for start in range(0, len(frame), step)
@@ -85,7 +88,7 @@ class PandasPiece:
 
     def _batch(self, frame: Frame, request: Request, locate: Callable[[int], str]) -> Batch:
         at = list(request.numbers)
-        dtypes = list(frame.dtypes)
+        dtypes = frame.dtypes.tolist()
         if all(i < len(dtypes) and dtypes[i].kind in "fiu" for i in at):
             # A slice is a view, where a list of positions would copy.
             adjacent = at == list(range(at[0], at[-1] + 1))

@@ -66,10 +66,12 @@ class RowGroups:
         """The bytes that a read holds at once, beyond a batch."""
         numbers, n_rows = select(self.layout, request.numbers), len(self.index)
         stored, n_columns = self._stored_bytes(numbers), max(len(numbers.positions), 1)
-        decoder = min(_DECODER_BYTES, 3 * stored // n_columns)
+        decoder = min(_DECODER_BYTES, 2 * stored // n_columns)
         method = self.method(numbers)
         if method is _Method.STREAM:
-            total = n_columns * decoder
+            # Arrow has a batch as columns, and again as a matrix or as the levels of lists.
+            batch = min(self.streamed_rows(request), n_rows) * stored // n_rows
+            total = n_columns * decoder + 2 * batch
         elif method is _Method.HOLD:
             total = stored + min(self.stripe(method), n_columns) * decoder
         else:
@@ -79,8 +81,8 @@ class RowGroups:
         chunks = [self.chunks[at] for at in request.verbatim if at in self.chunks]
         for chunk in chunks:
             # Writers look at a page's size only every thousand rows or so.
-            pages = min(_DECODER_BYTES + 2048 * chunk.per_row, 2 * chunk.whole)
-            total += 3 * chunk.dictionary + pages + chunk.whole * is_remote
+            pages = min(_DECODER_BYTES + 4096 * chunk.per_row, 2 * chunk.whole)
+            total += 4 * chunk.dictionary + pages + chunk.whole * is_remote
         return total
 
     def method(self, numbers: ColumnSet) -> _Method:
@@ -92,6 +94,11 @@ class RowGroups:
             return _Method.STREAM
         is_leaner = fits and 0 < numbers.dtype.itemsize * n_rows < _DECODER_BYTES
         return _Method.HOLD if is_leaner and numbers.positions else _Method.STREAM
+
+    def streamed_rows(self, request: Request) -> int:
+        # Many decoders push each other out of the cache, so each gets a longer turn.
+        turns = 4 if len(request.numbers) > 16 else 1
+        return max(request.rows, turns * block_rows(select(self.layout, request.numbers).width))
 
     def stripe(self, method: _Method) -> int:
         """How many columns to decode at a time."""
@@ -125,9 +132,7 @@ class _Read:
         numbers, verbatim = self.request.numbers, self.request.verbatim
         both = select(self.piece.layout, tuple(dict.fromkeys([*numbers, *verbatim])))
         places, start = [both.positions.index(at) for at in verbatim], 0
-        # Many decoders push each other out of the cache, so each gets a longer turn.
-        rows = max(self.rows, block_rows(self.numbers.width) * (4 if len(numbers) > 16 else 1))
-        for batch in self.decode(both, rows):
+        for batch in self.decode(both, self.piece.streamed_rows(self.request)):
             chosen = batch.select(range(len(numbers))) if both is not self.numbers else batch
             matrix = buffers.widened(self._matrix(chosen, self.numbers, start))
             yield matrix, [batch.column(at) for at in places]
