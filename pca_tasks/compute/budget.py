@@ -11,10 +11,10 @@ from pca_tasks.config.sections import SolverName
 from pca_tasks.errors import ConfigError
 from pca_tasks.sources.dataset import Dataset
 
-_PROCESS_BYTES = 165 << 20  # Python and the libraries
-_BYTES_PER_FEATURE = 10 << 10  # its entries in the footers, the model, the tables and the report
+_PROCESS_BYTES = 170 << 20  # Python and the libraries
+_BYTES_PER_FEATURE = 4 << 10  # its entries in the footers, the model, the tables and the report
 _SAMPLED_ROWS, _SAMPLED_CELLS = 2000, 2_000_000  # at most, where they are wide enough to count
-_SAMPLE_COPIES = 6  # of the sampled rows, while tasks merge them and the limits are fitted
+_SAMPLE_COPIES = 8  # of the sampled rows, while tasks merge them and the limits are fitted
 _BLOCKS_PER_THREAD = 4
 _SLACK_BYTES = 32 << 20  # freed blocks that the allocator keeps
 _KEPT_TEXT_BYTES = 48 << 20  # a few batches of it, and a row group of the scores
@@ -67,9 +67,8 @@ def reading_bytes(dataset: Dataset, threads: int) -> int:
     roles = dataset.roles
     rows = min(roles.block_rows, dataset.expected_rows or roles.block_rows)
     block = 8 * rows * (len(roles.numbers) + len(roles.carried))
-    decoder = max(
-        source.table.memory(source.parts[0].reader.request(carry=True)) for source in dataset.inputs
-    )
+    holding = (source for source in dataset.inputs if source.table.decoder_memory)
+    decoder = max((s.table.memory(s.parts[0].reader.request(True)) for s in holding), default=0)
     has_text = not all(map(pa.types.is_primitive, dataset.schema.types))
     blocks = _BLOCKS_PER_THREAD * block + min(4 * block, _SLACK_BYTES)
     return threads * (decoder + blocks + has_text * _KEPT_TEXT_BYTES)

@@ -81,7 +81,7 @@ class RowGroups:
         chunks = [self.chunks[at] for at in request.verbatim if at in self.chunks]
         for chunk in chunks:
             # Writers look at a page's size only every thousand rows or so.
-            pages = min(_DECODER_BYTES + 4096 * chunk.per_row, 2 * chunk.whole)
+            pages = min(_DECODER_BYTES + 8192 * chunk.per_row, 2 * chunk.whole)
             total += 4 * chunk.dictionary + pages + chunk.whole * is_remote
         return total
 
