@@ -118,9 +118,9 @@ class Bulk:
 
 @dataclass(frozen=True, eq=False)
 class Fence:
-    """A row is outside if it is far from the bulk, or has a far cell in a coarse feature.
+    """A row is outside if it is far from the bulk, or from the medians of the coarse features.
 
-    Coarse features, such as flags, ratings and mostly zero amounts, stay out of the distance. Half
+    Coarse features, such as flags, ratings and mostly zero amounts, stay out of the bulk. Half
     of the rows can agree exactly on one, and every other value would then be infinitely far.
     """
 
@@ -137,7 +137,7 @@ class Fence:
             outside[among] = self.outside(values[among])
             return outside
         z = _standardized(values, self.median, self.spread)
-        outside = _farthest(z[:, self.is_coarse]) > self.coarse_limit
+        outside = _lengths(z[:, self.is_coarse]) > self.coarse_limit
         if self.bulk:
             outside |= self.bulk.outside(z[:, ~self.is_coarse])
         return outside
@@ -161,11 +161,11 @@ def fit_fence(values: Floats, weights: Floats | None = None) -> Fence:
     is_coarse |= n_distinct <= np.minimum(n_present / 4, 5)
 
     z = _standardized(values, median, spread)
-    # Among thousands of counts, every row has one that is large.
-    usual = float(_medians(_farthest(z[:, is_coarse]), weights))
+    lengths = _lengths(z[:, is_coarse])
+    usual = _medians(np.where(lengths > 0, lengths, np.nan), weights)
     judged = present[:, ~is_coarse].any(axis=1)
     bulk = _bulk(z[judged][:, ~is_coarse], weights[judged]) if judged.any() else None
-    return Fence(median, spread, is_coarse, max(_COARSE_REACH, 4 * usual), bulk)
+    return Fence(median, spread, is_coarse, float(np.fmax(_COARSE_REACH, 3 * usual)), bulk)
 
 
 def _bulk(z: Floats, weights: Floats) -> Bulk:
@@ -174,17 +174,22 @@ def _bulk(z: Floats, weights: Floats) -> Bulk:
     # A few wild cells would otherwise take a view each.
     views, oddness = _survey(np.clip(complete, -_WILD, _WILD), weights)
     inside = oddness <= _medians(oddness, weights)
+    twins = np.unique(
+        (np.nan_to_num(z) * random.random(z.shape[1])).sum(axis=1), return_inverse=True
+    )[1]
+    # Few rows say little about their own spread.
+    caution = 1 + 12 / min(weights.sum() ** 2 / (weights @ weights), twins.max() + 1)
     for step in range(_MOST_STEPS):
         ellipsoid = Ellipsoid.of(complete[inside], weights[inside])
-        # A row draws the ellipsoid toward itself. Judge each as if it had been left out.
-        shares = inside * weights / weights[inside].sum()
+        # A row draws the ellipsoid toward itself. Judge it as if it and its twins were left out.
+        shares = np.bincount(twins, inside * weights)[twins] / weights[inside].sum()
         distances = ellipsoid.distances(complete)
         growth = 1 / np.maximum(1 - shares * (1 + distances), 1e-12)
         distances *= growth
         # The limits suit complete rows. Holes only bring a row nearer.
-        middle, reach = _range(np.cbrt(distances), weights, _REACH)
+        middle, reach = _range(np.cbrt(distances), weights, caution * _REACH)
         limit = float(middle + max(reach, middle / 5)) ** 3  # rows on a sphere have no spread
-        along = _range(complete @ views, weights, _VIEW_REACH, least=_LEAST_RIDGE**0.5)
+        along = _range(complete @ views, weights, caution * _VIEW_REACH, least=_LEAST_RIDGE**0.5)
         bulk, filled = Bulk(ellipsoid, limit, views, *along), ellipsoid.filled(z)
         if holes.any():
             distances = ellipsoid.distances(filled) * growth
@@ -223,8 +228,6 @@ def _range(
     values: Floats, weights: Floats, n_std: float, least: float = 0
 ) -> tuple[Floats, Floats]:
     """Each column's middle, and how far `n_std` robust standard deviations reach from it."""
-    # Few rows say little about their own spread.
-    n_std *= 1 + 12 * (weights @ weights) / weights.sum() ** 2
     for _ in range(2):  # the second time, without the values that the first found
         middle = _medians(values, weights)
         deviations = np.abs(values - middle)
@@ -256,6 +259,11 @@ def _standardized(values: Floats, median: Floats, spread: Floats) -> Floats:
     z = values - median
     z /= spread
     return np.clip(z, -_FARTHEST, _FARTHEST, out=z)
+
+
+def _lengths(z: Floats) -> Floats:
+    lengths: Floats = np.sqrt(np.nansum(z * z, axis=1))
+    return lengths
 
 
 def _farthest(z: Floats) -> Floats:

@@ -74,7 +74,9 @@ class Scanner:
 
     def finalize(self, scan: Scan, size: int) -> Scan:
         sample = self.sampler.merge(*scan.samples).lowest(size)
-        return Scan(scan.tally, (sample.where(np.argsort(sample.columns["ids"])),))
+        if (np.diff(ids := sample.columns["ids"]) < 0).any():  # as after a refit
+            sample = sample.where(np.argsort(ids))
+        return Scan(scan.tally, (sample,))
 
 
 @dataclass(frozen=True, eq=False)

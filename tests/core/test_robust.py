@@ -61,6 +61,17 @@ def test_one_heavy_row_is_not_the_bulk():
     assert not fit_fence(values, np.append(1e9, np.ones(499))).outside(values).any()
 
 
+def test_repeats_of_a_few_rows_are_inside():
+    values = np.tile(gaussian(12, 8)[0], (50, 1))
+    assert not fit_fence(values).outside(values).any()
+
+
+def test_a_cluster_among_small_whole_numbers_is_outside():
+    values, moved = np.random.default_rng(0).normal(size=(1000, 8)).round(), np.arange(1000) < 120
+    values[moved] += 7
+    assert_array_equal(fit_fence(values).outside(values), moved)
+
+
 def test_cells_whose_squares_overflow_are_outside():
     values, _ = gaussian(100, 5)
     values[3, 0], values[7, 1] = 1e308, -1e200
