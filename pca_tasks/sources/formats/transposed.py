@@ -55,7 +55,7 @@ def transposed(table: Table, file: File | None, missing: tuple[str, ...]) -> Tab
             )
         names, others = list(map(str, range(len(names)))), others - {naming}  # as pandas does
     if _GENE_POSITIONS.issubset(header.names):
-        others |= set(map(header.find, _GENE_POSITIONS))
+        others |= set(map(header.names.index, _GENE_POSITIONS))
     if not (samples := [at for at in numeric if at not in others]):
         raise _no_samples(label)
     rows = tuple(name for at in samples for name in header.elements(at))
@@ -75,7 +75,7 @@ def transposed(table: Table, file: File | None, missing: tuple[str, ...]) -> Tab
         f"{table.format}, transposed",
         (*table.notes, *(note if unused else ())),
         slow=True,
-        decoder_memory=table.decoder_memory + 2 * 8 * len(rows) * len(names),
+        decoder_memory=table.memory(Request(tuple(samples))) + 2 * 8 * len(rows) * len(names),
         variant=table.variant,
         decimal=table.decimal,
     )
