@@ -90,6 +90,7 @@ def test_a_refit_after_an_append_reads_only_the_new_file(tmp_path, path):
         assert run.manifest["files"]["read"] == 1
         assert_fits(run, range(start + 20))
     assert scores(run)["id"].to_pylist() == list(range(60))
+    assert run.manifest["table_versions"] == {str(path): 2}
 
 
 def test_deletion_vectors_take_rows_out(tmp_path, path, monkeypatch):
@@ -102,7 +103,7 @@ def test_deletion_vectors_take_rows_out(tmp_path, path, monkeypatch):
         writer_properties=WriterProperties(max_row_group_size=11),
     )
     assert_fits(fit(path, tmp_path / "out"), range(60))
-    for version, deleted in enumerate([[0, 5, *range(11, 23)], [3, 40]], start=1):
+    for version, deleted in enumerate([[0, 5, *range(11, 23)], [3, 40], [4, 41]], start=1):
         delete_by_vector(path, version, deleted)
         live = sorted(set(range(60)) - set(deleted))
         assert sorted(pa.table(DeltaTable(path).scan())["id"].to_pylist()) == live
@@ -111,6 +112,7 @@ def test_deletion_vectors_take_rows_out(tmp_path, path, monkeypatch):
 
 def test_renamed_and_dropped_columns_follow_the_table(tmp_path, path):
     write_deltalake(path, ROWS, configuration={"delta.columnMapping.mode": "name"})
+    fit(path, tmp_path / "out", features=["x0", "x1"])
     metadata = action(path, "metaData")
     schema = json.loads(metadata["schemaString"])
     _, x0, x1, x2, *_ = schema["fields"]
@@ -120,6 +122,8 @@ def test_renamed_and_dropped_columns_follow_the_table(tmp_path, path):
     found = read(path)
     assert list(found) == ["x1", "x0"]
     assert_array_equal(found, FRAME[["x0", "x1"]])
+    refit = fit(path, tmp_path / "out", features=["x0", "x1"])
+    assert_allclose(refit.model.mean, FRAME[["x1", "x0"]].mean(), rtol=1e-12)
 
 
 def test_an_added_column_is_missing_in_older_files(path):
@@ -150,6 +154,7 @@ def test_a_past_day_reads_the_table_as_it_was(path):
     assert "no version as old as 2026-01-01" in found[0].notes[0]
     assert "as it was on 2026-01-02: version 0 of 3" in found[1].notes[0]
     assert on(2, window={"column": "day", "days": 1}).table_versions == {str(path): 3}
+    assert read(path, datetime(2026, 1, 5, tzinfo=UTC)).x.tolist() == [2]
     (path / action(path, "add")["path"]).unlink()
     with pytest.raises(InputError, match="VACUUM"):
         on(2)
