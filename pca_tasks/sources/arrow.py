@@ -16,9 +16,6 @@ from numpy.typing import NDArray
 from pca_tasks.core.arrays import Bools, Floats, Ints
 from pca_tasks.core.buffers import widened
 
-# Polars writes the view types. Arrow cannot take rows from them, and it measures and writes a slice
-# of one with all the text that the slice was cut from.
-PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 # Dask's settings are global, and changes that overlap would restore each other's values.
 _dask_settings = threading.Lock()
 
@@ -86,10 +83,32 @@ def _column(array: pa.Array) -> NDArray[Any]:
     return cells[:, None]
 
 
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """Without the view types that Polars writes, at any depth.
+
+    Arrow cannot take rows from them, and it measures and writes a slice of one with all the text
+    that the slice was cut from.
+    """
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
+    if pa.types.is_binary_view(kind):
+        return pa.large_binary()
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, plain_type(kind.value_type), kind.ordered)
+    fields = [f.with_type(plain_type(f.type)) for f in map(kind.field, range(kind.num_fields))]
+    if pa.types.is_struct(kind):
+        return pa.struct(fields)
+    if pa.types.is_large_list(kind):
+        return pa.large_list(*fields)
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(*fields, kind.list_size)
+    return pa.list_(*fields) if pa.types.is_list(kind) else kind
+
+
 def taken(array: pa.Array | pa.ChunkedArray, rows: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(array.type) and isinstance(array, pa.ChunkedArray):
         return array.cast(pa.dictionary(pa.int32(), array.type.value_type)).take(rows)
-    return array.cast(PLAIN_TYPES.get(array.type, array.type)).take(rows).cast(array.type)
+    return array.cast(plain_type(array.type)).take(rows).cast(array.type)
 
 
 def serialized(table: pa.Table) -> pa.Buffer:

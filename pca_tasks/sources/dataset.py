@@ -73,6 +73,7 @@ class Dataset:
         model_spec: FeatureSpec | None,
         plan_for: Callable[[FeatureSpec], "Dataset"],
     ) -> None:
+        _refuse_unwritable(name, schema)
         self.name = name  # for messages
         self.inputs = inputs
         self.spec = spec
@@ -157,3 +158,12 @@ class Dataset:
         for file, now in zip(files, for_each(files, lambda f: File.at(f.location)), strict=True):
             if (now.size, now.identity) != (file.size, file.identity):
                 raise file.changed()
+
+
+def _refuse_unwritable(name: str, carried: pa.Schema) -> None:
+    for column in carried:
+        if pa.types.is_interval(column.type) or pa.types.is_union(column.type):
+            raise InputError(
+                f"{name}, column {column.name!r}: Parquet cannot hold its {column.type} values, "
+                "so it cannot be kept. Convert it, or set input.keep without it."
+            )

@@ -12,7 +12,7 @@ from pca_tasks.config import ReadConfig
 from pca_tasks.errors import InputError, listing, redact
 from pca_tasks.sources.file import File
 from pca_tasks.sources.filters import Condition
-from pca_tasks.sources.formats import delta, frames
+from pca_tasks.sources.formats import delta, frames, streams
 from pca_tasks.sources.formats.registry import inspect_files, is_table
 from pca_tasks.sources.listing import find_files
 from pca_tasks.sources.table import Table
@@ -32,7 +32,10 @@ def discover(
 ) -> Discovery:
     """Find and inspect the tables. Files that the conditions rule out by their keys stay shut."""
     if frames.is_frame(data):
-        return Discovery(frames.LABEL, [(None, frames.inspect(data))])
+        table = frames.inspect(data)
+        may_be_spent = not table.pieces and not frames.is_pandas(data) and streams.is_stream(data)
+        name = "The stream, which can be read only once," if may_be_spent else frames.LABEL
+        return Discovery(name, [(None, table)])
     locations = _locations(data)
     name = redact(locations[0] if len(locations) == 1 else listing(locations, 3))
     lakes = [location for location in locations if delta.is_delta(location)]

@@ -4,12 +4,17 @@ import re
 import subprocess
 import sys
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+
+from pca_tasks.errors import ConfigError
+from tests.support import fit
 
 # The kernel's other figure, ru_maxrss, starts from the parent's peak.
 JOB = """
@@ -68,3 +73,17 @@ def test_the_peak_is_within_the_estimate(tmp_path, shape):
     expected = int(re.search(r"about ([\d,]+) MiB", done.stdout)[1].replace(",", ""))
     peak = int(re.search(r"VmHWM:\s*(\d+) kB", done.stdout)[1]) // 1024
     assert expected / 2 < peak <= expected
+
+
+def test_a_dask_frame_is_refused_once_its_rows_are_counted(tmp_path):
+    frame = dd.from_pandas(pd.DataFrame(noise(6000, 5)), npartitions=2)
+    with pytest.raises(ConfigError, match=r"needs about 1,\d+ MiB"):
+        fit(frame, tmp_path, 2, decompose__solver="gram", compute__memory="600MB")
+
+
+def test_a_very_wide_text_table_is_refused_before_it_is_read(tmp_path, reads):
+    names, cells = (",".join(f"{prefix}{at}" for at in range(60_000)) for prefix in ("x", "0."))
+    (tmp_path / "t.csv").write_text("\n".join([names, cells, cells, cells]))
+    with pytest.raises(ConfigError, match="60,000 features"):
+        fit(tmp_path / "t.csv", tmp_path / "out", 2, compute__memory="300MB")
+    assert not reads

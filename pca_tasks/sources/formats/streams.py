@@ -1,8 +1,9 @@
 """Arrow data as a table: anything with `__arrow_c_stream__`, such as Polars or DuckDB gives."""
 
+import uuid
 import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, chain
 from typing import Any, Protocol
@@ -10,7 +11,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from pca_tasks.errors import InputError
-from pca_tasks.sources.arrow import PLAIN_TYPES, serialized
+from pca_tasks.sources.arrow import plain_type, serialized
 from pca_tasks.sources.formats.stored_index import from_range, pandas_index, range_index
 from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, has_elements, to_numbers
 from pca_tasks.sources.scratch import Extent, ScratchFile
@@ -33,6 +34,11 @@ def is_arrow(data: object) -> bool:
     return hasattr(type(data), "__arrow_c_stream__")
 
 
+def is_stream(data: object) -> bool:
+    """Whether Arrow data may be readable only once."""
+    return not (isinstance(data, pa.Table | pa.RecordBatch) or _is_polars(data))
+
+
 def like(data: Any, table: pa.Table) -> Any:
     """The table as a Polars frame or a record batch if `data` is one, and else as it is."""
     if isinstance(data, pa.RecordBatch):
@@ -42,16 +48,12 @@ def like(data: Any, table: pa.Table) -> Any:
 
 def inspect(data: Any, label: str) -> Table:
     """Data in memory is read where it is. Any other stream goes to the disk, to be read again."""
-    runs: Sequence[_Run]
-    if isinstance(data, pa.Table | pa.RecordBatch) or _is_polars(data):
-        schema, runs = _in_memory(data)
-    else:
-        schema, runs = _spilled(data)
+    schema, runs = _spilled(data) if is_stream(data) else _in_memory(data)
     starts = list(accumulate(map(len, runs), initial=0))
     index = pandas_index(schema.metadata)
     columns = [
-        describe(field.name, field.type, partial(_peek, runs, schema, at), field.name in index)
-        for at, field in enumerate(schema)
+        describe(name, kind, partial(_peek, runs, schema, at), name in index)
+        for at, (name, kind) in enumerate(zip(schema.names, schema.types, strict=True))
     ]
     values = range(starts[-1])
     if ranged := range_index(index, schema, starts[-1]):
@@ -62,7 +64,14 @@ def inspect(data: Any, label: str) -> Table:
         _ArrowPiece(run, schema, shared, label, start, values[start : start + len(run)])
         for run, start in zip(runs, starts, strict=False)
     )
-    return Table(shared, pieces, starts[-1], "data frame", head=pieces[0].head if pieces else None)
+    return Table(
+        shared,
+        pieces,
+        starts[-1],
+        "data frame",
+        decoder_memory=PIECE_BYTES,
+        head=pieces[0].head if pieces else None,
+    )
 
 
 class _Run(Protocol):
@@ -81,10 +90,15 @@ class _ArrowPiece:
     label: str
     first_row: int
     index: range  # one value for each row
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
     def size(self) -> int:
         return 8 * len(self.index) * sum(column.width or 1 for column in self.columns)
+
+    def __dask_tokenize__(self) -> str:
+        # Dask would hash every row to name the task, and fail at a file.
+        return self.name
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A slice would pickle all that it was cut from, and a nameless file cannot travel.
@@ -96,6 +110,7 @@ class _ArrowPiece:
             self.label,
             self.first_row,
             self.index,
+            self.name,
         )
 
     def read(self, request: Request) -> Iterator[Batch]:
@@ -133,16 +148,13 @@ def _in_memory(data: Any) -> tuple[pa.Schema, list[_Run]]:
 
 
 def _spilled(data: Any) -> tuple[pa.Schema, list[_Run]]:
-    tables = _drained(data)
-    if (first := next(tables, None)) is None:
-        raise InputError(
-            f"The {type(data).__name__} gave no rows. If it has been read before, make it again: "
-            "a stream can be read only once."
-        )
-    schema, spill = _schema_of(first), _Spill()
-    types = schema.types
-    tables = (_plain(table, types) for table in chain([first], tables))
-    return schema, list(map(spill.append, _gathered(tables)))
+    with _opened(data) as stream:
+        tables = _drained(stream, type(data).__name__)
+        first = next(tables, None) or pa.Table.from_batches([], stream.schema)
+        schema, spill = _schema_of(first), _Spill()
+        types = schema.types
+        tables = (_plain(table, types) for table in chain([first], tables))
+        return schema, list(map(spill.append, _gathered(tables)))
 
 
 def _opened(data: Any) -> pa.RecordBatchReader:
@@ -153,14 +165,13 @@ def _opened(data: Any) -> pa.RecordBatchReader:
         raise InputError(f"Expected a table of Arrow columns, found {found}: {error}") from None
 
 
-def _drained(data: Any) -> Iterator[pa.Table]:
-    with _opened(data) as stream:
-        try:
-            yield from (pa.Table.from_batches([batch]) for batch in stream if len(batch))
-        except (pa.ArrowException, OSError) as error:
-            # Never a transient error: a second try would get only the rest of the stream.
-            reason = str(error).partition("\n")[0]
-            raise InputError(f"Cannot read the {type(data).__name__}: {reason}") from error
+def _drained(stream: pa.RecordBatchReader, name: str) -> Iterator[pa.Table]:
+    try:
+        yield from (pa.Table.from_batches([batch]) for batch in stream if len(batch))
+    except (pa.ArrowException, OSError) as error:
+        # Never a transient error: a second try would get only the rest of the stream.
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"Cannot read the {name}: {reason}") from error
 
 
 def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -211,23 +222,21 @@ def _as_table(run: _Run) -> pa.Table:
 
 def _schema_of(first: pa.Table) -> pa.Schema:
     fields = zip(first.schema, map(_kept_type, first.columns), strict=True)
-    return pa.schema([field.with_type(kind) for field, kind in fields], first.schema.metadata)
+    return pa.schema([f.with_type(kind) for f, kind in fields], first.schema.metadata)
 
 
 def _kept_type(column: pa.ChunkedArray) -> pa.DataType:
-    kind = column.type
+    kind = plain_type(column.type)
     if not pa.types.is_dictionary(kind):
-        return kind
-    values = PLAIN_TYPES.get(kind.value_type, kind.value_type)
-    if any(chunk.dictionary.nbytes > CATEGORY_BYTES for chunk in column.chunks):
-        return values
-    return pa.dictionary(kind.index_type, values, kind.ordered)
+        return kind if kind.num_fields else column.type
+    is_long = any(chunk.dictionary.nbytes > CATEGORY_BYTES for chunk in column.chunks)
+    return kind.value_type if is_long else kind
 
 
 def _plain(table: pa.Table, types: Sequence[pa.DataType]) -> pa.Table:
     """The columns in these types, or for a view type in its plain form."""
     for at, (found, kind) in enumerate(zip(table.schema.types, types, strict=True)):
-        if found != (kind := PLAIN_TYPES.get(kind, kind)):
+        if found != (kind := plain_type(kind)):
             chunks = [_cast(chunk, kind) for chunk in table.column(at).chunks]
             table = table.set_column(at, table.field(at).name, pa.chunked_array(chunks, kind))
     return table

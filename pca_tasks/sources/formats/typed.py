@@ -8,7 +8,7 @@ from pyarrow import types
 
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.errors import InputError
-from pca_tasks.sources.arrow import PLAIN_TYPES, to_column, to_matrix
+from pca_tasks.sources.arrow import plain_type, to_column, to_matrix
 from pca_tasks.sources.formats.text.notation import MISSING, Notation
 from pca_tasks.sources.formats.vectors import is_vector, to_dense, vector_lengths
 from pca_tasks.sources.table import Column, Kind
@@ -28,7 +28,7 @@ def decoded(array: pa.Array) -> pa.Array:
     if isinstance(array.type, pa.FixedShapeTensorType):
         return array.storage
     array = array.dictionary_decode() if types.is_dictionary(array.type) else array
-    return array.cast(PLAIN_TYPES[array.type]) if array.type in PLAIN_TYPES else array
+    return array.cast(plain_type(array.type)) if types.is_string_view(array.type) else array
 
 
 def describe(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
+from distributed import LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pca_tasks
@@ -80,7 +81,7 @@ def test_only_a_stream_needs_the_temporary_folder(tmp_path, monkeypatch):
 def test_a_stream_that_is_spent_or_breaks_is_refused():
     spent = reader(TABLE)
     read(spent)
-    assert "a stream can be read only once" in refusal(spent)
+    assert "The stream, which can be read only once, has no rows" in refusal(spent)
 
     def batches():
         yield from TABLE.to_batches()
@@ -93,6 +94,8 @@ def test_a_stream_that_is_spent_or_breaks_is_refused():
 def test_what_is_no_table_is_refused():
     assert "Expected a table of Arrow columns, found Series" in refusal(pl.Series([1.0, 2.0]))
     assert "pass frame.collect_batches()" in refusal(pl.LazyFrame({"x": [1]}))
+    spans = duckdb.sql("select 1 as x, interval 1 month as span")
+    assert "column 'span': Parquet cannot hold" in refusal(spans, keep="span")
     assert "has no rows" in refusal(pl.DataFrame(TABLE)[:0])
 
 
@@ -106,7 +109,9 @@ def test_the_types_of_polars_are_read_filtered_and_kept(tmp_path, form):
             "size": pl.Series(list("ssmml"), dtype=pl.Enum(list("sml"))),
         }
     )
-    run = fit(form(frame), tmp_path, keep=["kind", "size"], filters=[("kind", "!=", "a")])
+    frame = frame.with_columns(tags=pl.Series([[{"word": word}] for word in "vwxyz"]))
+    run = fit(form(frame), tmp_path, keep=["kind", "size", "tags"], filters=[("kind", "!=", "a")])
+    assert scores(run)["tags"].to_pylist() == [[{"word": word}] for word in "wxz"]
     assert run.model.features == ("list[0]", "list[1]", "array[0]")
     assert run.scores[["kind", "size"]].to_numpy().tolist() == [["b", "s"], ["c", "m"], ["b", "l"]]
 
@@ -127,3 +132,16 @@ def test_a_result_takes_the_form_of_its_input(data):
     result = streams.like(data, pa.table({"PC1": [1.0, None]}))
     assert type(result) is type(data)
     assert pa.table(result).to_pydict() == {"PC1": [1.0, None]}
+
+
+def test_a_stream_is_fitted_on_a_cluster():
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, silence_logs=50, **options) as cluster:
+        overrides = {"compute.scheduler": cluster.scheduler_address}
+        model = pca_tasks.fit_model(reader(TABLE), k=2, overrides=overrides)
+    assert_allclose(model.eigenvalues[:2], exact_pca(FRAME)[0][:2], rtol=1e-12)
+
+
+def test_an_empty_query_result_gets_no_scores():
+    model = pca_tasks.fit_model(TABLE, k=2)
+    assert model.transform(duckdb.from_arrow(TABLE).limit(0)).shape == (0, 2)
