@@ -83,9 +83,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         keys = [self.group_by] if isinstance(self.group_by, str) else self.group_by or ()
         features = [name for name in self._columns if name not in keys]
         defaults = {"input.features": features, "missing.method": "error"}
-        model = fit_model(
-            frame, k, **keywords | {"overrides": defaults | {**(self.overrides or {})}}
-        )
+        keywords["overrides"] = {**defaults, **(self.overrides or {})}
+        model = fit_model(frame, k, **keywords)
         if lists := model.spec.widths:
             raise InputError(
                 f"{listing(lists)} holds lists. Give each element a column of its own."

@@ -23,7 +23,8 @@ def trimmed_fit(data, output, k=3, **settings):
 
 
 def degrees(first, second):
-    return np.degrees(np.arccos(np.abs((first.components * second.components).sum(axis=1))))
+    cosines = np.abs((first.components * second.components).sum(axis=1))
+    return np.degrees(np.arccos(np.minimum(cosines, 1)))
 
 
 def test_a_distant_cluster_does_not_bend_the_components(tmp_path):
