@@ -89,8 +89,13 @@ def _groups(models: Grouped[Parameters]) -> tuple[str, _Lines]:
 
 def _described(model: Parameters, component: int) -> str:
     named, n_others = drivers(model, component, most=4)
-    text = ", ".join(f"{name} ({correlation:+.2f})" for name, correlation in named)
+    text = ", ".join(f"{_isolated(name)} ({correlation:+.2f})" for name, correlation in named)
     return f"{text} and {n_others:,} more" if n_others else text
+
+
+def _isolated(name: str) -> str:
+    """So that Arabic or Hebrew cannot reorder the number that follows."""
+    return name if name.isascii() else f"\N{FIRST STRONG ISOLATE}{name}\N{POP DIRECTIONAL ISOLATE}"
 
 
 def _facts(manifest: Mapping[str, Any]) -> _Lines:

@@ -47,7 +47,7 @@ class PointsWatcher:
             t: at for t, name in names.items() if name and (at := header.find(name)) is not None
         }
         sampled = min(SAMPLED_POINTS, max(_POINTS_OF_ALL_GROUPS // scene.n_groups, 50))
-        n_rows = scene.profile.rows.used if scene.profile else 0
+        n_rows = scene.profile.rows.used + scene.profile.rows.trimmed if scene.profile else 0
         samplers = {"sample": Sampler.among(sampled, n_rows)}
         if not 0 < n_rows <= sampled:
             samplers |= {
@@ -115,6 +115,8 @@ class PointsWatcher:
         few = Scored(scored.scorer, values, values, None)
         columns = _measures(self.model, few.rows)
         columns |= {"row": block.ids[rows], "top_feature": few.top_feature}
+        if scored.trimmed is not None:
+            columns["trimmed"] = scored.trimmed[rows]
         for name, at in self.tags.items():
             cells = block.carried[at]
             columns[name] = np.array([_text(cells[row]) for row in rows.tolist()], dtype=object)

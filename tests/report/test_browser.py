@@ -141,3 +141,25 @@ def test_markup_in_names_and_labels_stays_text(page, visit, tmp_path):
     )
     assert name in MARKUP
     assert color == f"<i>tag: {name}"
+
+
+def test_centroids_and_trimmed_rows_on_the_score_plot(page, visit, tmp_path):
+    frame = low_rank(400)
+    frame = frame.assign(size=np.where(frame.x0 > frame.x0.median(), "large", "small"))
+    frame.loc[:9, "x1"] += 40 * frame.x1.std()
+    settings = {"input__supplementary": ["size"], "outliers__method": "trim"}
+    run = fit(frame, tmp_path, k=2, report__enabled=True, **settings)
+    visit(run, width=390)
+    assert layout_faults(page) == []
+    points, centroids, *_ = page.eval_on_selector("#scores", "plot => plot.data")
+    is_trimmed = np.array(points["marker"]["symbol"]) == "x"
+    assert is_trimmed[:10].all()
+    assert f"Trimmed: {is_trimmed.sum()} extreme rows" in page.inner_text("#trimmed")
+
+    fitted = run.scores["PC1"][~is_trimmed]
+    levels = fitted.groupby(frame["size"])
+    expected = {f"{name} ({len(own)})": own.mean() for name, own in levels}
+    assert dict(zip(centroids["hovertext"], centroids["x"], strict=True)) == pytest.approx(expected)
+    assert set(expected) <= set(texts(page, "#scores .annotation-text"))
+    eta_squared = levels.transform("mean").var() / fitted.var()
+    assert page.text_content("#scores .xtitle").endswith(f"η² {eta_squared:.2f}")

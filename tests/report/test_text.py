@@ -45,7 +45,7 @@ def test_the_rows_farthest_by_either_distance_are_plotted(settings, tmp_path):
     spe = ((z - left[:, :5] * singular[:5] @ right[:5]) ** 2).sum(axis=1)
     farthest = {*np.argsort(-t2)[:50] + 1, *np.argsort(-spe)[:50] + 1}
     assert farthest <= set(plotted(run)["points"]["row"])
-    assert "Top feature Row T² SPE x17 7,777" in words(run)
+    assert "Row Top feature T² SPE row 7,777 x17" in words(run)
 
 
 def test_a_row_is_named_by_its_file_and_its_place_before_the_filters(tmp_path):
@@ -53,9 +53,9 @@ def test_a_row_is_named_by_its_file_and_its_place_before_the_filters(tmp_path):
     frame.loc[408, "x2"] += 10 * frame.x2.std()
     frame.to_csv(tmp_path / "all.csv", index=False)
     settings = {"k": 3, "report__enabled": True, "input__filters": [["shift", "==", "day"]]}
-    assert "SPE x2 409 " in words(fit(tmp_path / "all.csv", tmp_path / "one", **settings))
+    assert "SPE row 409 x2" in words(fit(tmp_path / "all.csv", tmp_path / "one", **settings))
     parts = write_parts(frame, tmp_path / "parts", 3)
-    assert "SPE x2 0002.parquet 9 " in words(fit(parts, tmp_path / "many", **settings))
+    assert "SPE 0002.parquet, row 9 x2" in words(fit(parts, tmp_path / "many", **settings))
 
 
 @pytest.mark.parametrize(
@@ -174,3 +174,13 @@ def test_a_fit_and_its_batches_name_the_transforms(tmp_path):
     assert told in words(run)
     assert "x2 sqrt" in words(run)
     assert told in words(pca_tasks.score(frame, model=run, output=tmp_path / "scored"))
+
+
+def test_a_row_that_dominates_is_named_with_the_remedy(tmp_path):
+    frame = low_rank(500).assign(site=[f"site {at}" for at in range(500)])
+    frame.loc[41, "x2"] += 80 * frame.x2.std()
+    squares = (frame.x2 - frame.x2.mean()) ** 2
+    run = fit(frame, tmp_path, k=3, report__enabled=True, report__label="site")
+    answer = words(run).partition("How many components")[0]
+    assert f"site 41, row 42 {squares[41] / squares.sum():.1%} of x2" in answer
+    assert "outliers.method" in answer

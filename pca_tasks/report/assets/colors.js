@@ -62,6 +62,7 @@ function colorScale(rows, isFlat) {
 async function drawPoints(element, groups, columns, layout, { others = [], faint = false } = {}) {
   const count = POINTS.t2.length;
   const size = (count > 500 ? 5 : count > 60 ? 7 : 8) * (columns.z ? 0.55 : 1);
+  const opacity = (count > 500 ? 0.6 : 0.85) * (faint ? (count > 500 ? 0.35 : 0.6) : 1);
   // Two abreast in the legend.
   const shorts = shortNames(groups.flatMap((group) => group.name ?? []), Math.min(220, element.clientWidth / 2 - 90));
   const traces = groups.filter((group) => group.rows.length).map(({ key, name, rows, color, isScale, isRest }) => ({
@@ -78,7 +79,7 @@ async function drawPoints(element, groups, columns, layout, { others = [], faint
     marker: {
       size,
       color,
-      opacity: (count > 500 ? 0.6 : 0.85) * (faint ? (count > 500 ? 0.35 : 0.6) : 1),
+      opacity: columns.z ? opacity : rows.map((at) => (isExtreme(at) ? 1 : opacity)),
       symbol: rows.map((at) => (POINTS.trimmed?.[at] ? "x" : POINTS.extreme[at] ? "diamond-open" : "circle")),
       ...(isScale && colorScale(rows, !columns.z)),
     },

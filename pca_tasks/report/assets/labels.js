@@ -49,7 +49,7 @@ function placedLabels(element, items, shorts) {
       font: { size: NAME_SIZE, color },
       showarrow: false,
       borderpad: 0,
-      bgcolor: backed ? `${colorOf("paper")}b3` : undefined,
+      bgcolor: backed ? `${colorOf("paper")}d9` : undefined,
       xanchor: "center",
       yanchor: "middle",
       xshift: box.across - across,
