@@ -2,6 +2,11 @@ import pytest
 
 from tests.report.pages import drawn
 
+# Plots are drawn as they near the screen, and a screen that held them all would be slow to paint.
+_ALL_NEAR = """window.IntersectionObserver = class extends IntersectionObserver {
+  constructor(callback) { super(callback, { rootMargin: "20000px" }); }
+}"""
+
 
 @pytest.fixture
 def visit(page):
@@ -16,9 +21,10 @@ def visit(page):
 
     page.route(lambda url: not url.startswith("file:") or not url.endswith(".html"), refuse)
 
+    page.add_init_script(_ALL_NEAR)
+
     def open_report(run, width=1280):
-        # Plots are drawn as they near the screen.
-        page.set_viewport_size({"width": width, "height": 12_000})
+        page.set_viewport_size({"width": width, "height": 900})
         page.goto((run.path / "report.html").as_uri())
         return drawn(page)
 
