@@ -62,9 +62,9 @@ def _comparisons(
     places = _places(statistics, by, keys, features)
 
     def by_group(column: pa.ChunkedArray) -> Floats:
-        matrix = np.full((len(keys), len(features)), np.nan)
+        matrix = np.full((len(keys) + 1, len(features) + 1), np.nan)
         matrix[places] = to_matrix(pa.record_batch([column.combine_chunks()], ["cell"]))[:, 0]
-        return matrix
+        return matrix[:-1, :-1]
 
     means, stds = by_group(statistics["mean"]), by_group(statistics["std"])
     mean, std = _median(means), _median(stds)
@@ -90,10 +90,15 @@ def _median(matrix: Floats) -> Floats:
 def _places(
     table: pa.Table, by: Sequence[str], keys: list[Key], features: list[str]
 ) -> tuple[Ints, Ints]:
-    """The group and the feature of each row of a table that starts with the keys and a feature."""
+    """The group and the feature of each row of a table that starts with the keys and a feature.
+
+    They are -1 for what only a group had that a later stage skipped.
+    """
     found, order, ends = group_rows(table.columns[: len(by)], by)
     group_at = {key: at for at, key in enumerate(keys)}
     feature_at = {name: at for at, name in enumerate(features)}
     groups = np.empty(len(table), np.int64)
-    groups[order] = np.repeat([group_at[key] for key in found], np.diff([0, *ends]))
-    return groups, np.array([feature_at[name] for name in table.column(len(by)).to_pylist()])
+    groups[order] = np.repeat([group_at.get(key, -1) for key in found], np.diff([0, *ends]))
+    return groups, np.array(
+        [feature_at.get(name, -1) for name in table.column(len(by)).to_pylist()]
+    )

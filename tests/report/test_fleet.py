@@ -102,3 +102,11 @@ def test_a_group_with_no_scores_or_no_times_has_a_page(tmp_path):
     scored = pca_tasks.score(frame, model=model, output=tmp_path / "scored")
     assert "no row has scores" in words(scored.group("m1"))
     assert "1. Rows 2 to 2,390 x3" in words(scored.group("m2"))
+
+
+def test_a_group_that_was_skipped_late_is_listed_and_not_compared(tmp_path):
+    frame = machines(360)
+    frame.loc[:1, "machine"], frame.loc[:1, "x1"] = "pair", [1e4, 2e4]
+    text = words(fleet(frame, tmp_path, k=3))
+    assert "None stands out." in text
+    assert "Skipped: 1 other group." in text
