@@ -85,7 +85,10 @@ class Model(Parameters, _AnyModel):
         return self.choice.warnings if self.choice else ()
 
     def inverse_transform(self, scores: Frame) -> Frame:
-        """The rows, in original units, that a frame of scores stands for."""
+        """The rows, in original units, that a frame of scores stands for.
+
+        A row transform is not undone: the scores do not hold a row's mean, spread or length.
+        """
         from pca_tasks.model.frames import inverse_transform
 
         return inverse_transform(self, scores)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ MAX_GROUPS = 20_000
 UNKNOWN = "The model has no such group, so its rows have no scores."
 ABSENT = "The batch has no rows of this group."
 _MOST_WARNINGS = 5
+_UUID_BYTES = pa.binary(16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +99,11 @@ def find_key(value: object, keys: Sequence[Key], names: Sequence[str]) -> Key:
     values = value if isinstance(value, tuple | list) else [value]
     if isinstance(value, Mapping):
         values = [value.get(name) for name in names]
-    with suppress(pa.ArrowException, InputError):
+    with suppress(pa.ArrowException, InputError, OverflowError):
         key = tuple(v if v is None or isinstance(v, str) else _text(v) for v in values)
         if key in keys:
             return key
-    typed = [key for key in keys if ",".join("null" if v is None else v for v in key) == value]
+    typed = [key for key in keys if ",".join("null" if v is None else v for v in key) == str(value)]
     if len(typed) == 1:
         return typed[0]
     raise InputError(f"There is no group {value!r} of {listing(names)}. There are {named(keys)}.")
@@ -119,8 +121,10 @@ def too_many_groups(names: Sequence[str]) -> ConfigError:
 
 
 def key_texts(values: pa.Array) -> list[str | None]:
-    """A time is spelled alike in any unit and zone, and midnight as its date."""
+    """Equal values get one text: a time in any unit and zone, or midnight and its date."""
     kind = values.type
+    if kind == _UUID_BYTES:
+        return [raw and str(UUID(bytes=raw)) for raw in values.to_pylist()]
     if getattr(kind, "tz", None):
         values = values.cast(pa.timestamp(kind.unit, "UTC"))
     texts = values.cast(pa.large_string())
@@ -135,6 +139,8 @@ def _encoded(column: pa.Array | pa.ChunkedArray, name: str) -> tuple[Ints, list[
     try:
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
+        if column.type == pa.uuid():
+            column = column.cast(_UUID_BYTES)
         if pa.types.is_floating(column.type):
             column = pc.if_else(pc.is_nan(column), pa.nulls(1, column.type)[0], column)
             column = pc.add(column, from_numpy(np.zeros(1, np.int8))[0])  # -0.0 becomes 0.0

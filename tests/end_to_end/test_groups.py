@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from uuid import UUID
 
 import dask.dataframe as dd
 import numpy as np
@@ -334,3 +335,23 @@ def test_a_group_that_is_out_of_order_shows_nothing_of_the_others(tmp_path):
     assert "time" not in view.control
     assert not view.has("episodes.parquet")
     assert not view.has("distributions.parquet")
+
+
+@pytest.mark.parametrize("keys", [[UUID(int=1), UUID(int=2**128 - 1)], [2**64 - 1, 2**63]], ids=str)
+def test_large_ids_are_keys(keys, tmp_path):
+    frame = low_rank(60).assign(unit=keys * 30)
+    frame.to_parquet(tmp_path / "a.parquet")
+    run = grouped(tmp_path / "a.parquet", tmp_path / "out", 2)
+    assert sorted(run.model.groups) == sorted(map(str, keys))
+    assert len(run.group(keys[0]).scores) == 30
+    for batch in (frame, frame.astype({"unit": str})):
+        assert_allclose(run.model.transform(batch), run.scores[["PC1", "PC2"]])
+
+
+def test_a_group_that_is_skipped_late_fails_no_report(tmp_path):
+    frame = fleet()
+    frame.loc[of_unit(frame, "7") & (frame.index < 300), "x0"] = np.nan
+    frame.loc[of_unit(frame, "7") & (frame.index >= 300), "x1"] = np.nan
+    run = grouped(frame, tmp_path, 2, missing__method="pairwise", report__enabled=True)
+    assert run.groups["skipped"].notna().tolist() == [False, True, False, False]
+    assert "fewer than two of the same rows" in (run.path / "report.html").read_text()
