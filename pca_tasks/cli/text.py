@@ -136,20 +136,23 @@ def _each_group(run: Run, n_keys: int) -> Lines:
 
 
 def _episodes(count: int, run: Run) -> Lines:
-    longest = run.drift.get("episodes", []) if count and run.has("drift.json") else []
+    drift = run.drift if count and run.has("drift.json") else {"episodes": []}
+    longest = drift["episodes"]
     heading = f"{count:,}" + (", of which the longest are" if 0 < len(longest) < count else "")
     return [("Episodes", heading if count else "None")] + [
-        ("", f"{_span(it)}, {counted(it['n_rows'], 'row')}: {listing(it['features'])}")
+        ("", f"{_span(it, drift)}, {counted(it['n_rows'], 'row')}: {listing(it['features'])}")
         for it in longest
     ]
 
 
-def _span(episode: Mapping[str, Any]) -> str:
-    start, end = episode["start"], episode["end"]
-    group = f"{spelled(episode['group'])}: " if "group" in episode else ""
-    if isinstance(start, int):
-        return f"{group}Rows {start:,} to {end:,}"
-    return f"{group}{start or 'an undated row'} to {end or 'an undated row'}"
+def _span(episode: Mapping[str, Any], drift: Mapping[str, Any]) -> str:
+    label, start, end = "", episode["start"], episode["end"]
+    if key := episode.get("group"):
+        label = f"{spelled(key)}: "
+        drift = next(own for own in drift["groups"] if own["key"] == key)
+    if drift["in_time_order"] is None:  # no row has a time
+        return f"{label}Rows {start:,} to {end:,}"
+    return label + " to ".join("an undated row" if at is None else str(at) for at in (start, end))
 
 
 def _columns(features: Iterable[str], left_out: Mapping[str, str], notes: Iterable[str]) -> Lines:

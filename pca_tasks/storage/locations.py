@@ -94,7 +94,9 @@ def storage_errors(action: str, location: str) -> Iterator[None]:
         reason = "it does not exist" if kind is AbsentError else reason
         # A traceback prints the causes, and they may quote a signed URL.
         is_secret = any(redact(str(cause)) != str(cause) for cause in causes)
-        raise kind(f"Cannot {action} {location}: {reason}") from (None if is_secret else error)
+        # Redacted here, or the colon would go with the query.
+        message = f"Cannot {action} {redact(location)}: {reason}"
+        raise kind(message) from (None if is_secret else error)
 
 
 def http_status(error: BaseException) -> int | None:

@@ -35,6 +35,12 @@ def test_an_episode_may_start_at_an_undated_row(tmp_path):
     assert "an undated row to 2026-03-01T01:59:00" in described(batch, tmp_path, input__time="when")
 
 
+def test_times_that_are_numbers_are_no_row_numbers(tmp_path):
+    model = fit(ROWS.assign(when=ROWS.index * 10), tmp_path / "fit", 2, input__time="when")
+    run = pca_tasks.score(FAULTY.assign(when=ROWS.index * 10), model=model, output=tmp_path / "out")
+    assert "  1000 to 1190, 20 rows" in describe_run(run)
+
+
 def test_a_healthy_batch_has_no_episodes(tmp_path):
     assert "Episodes    None" in described(ROWS, tmp_path)
 

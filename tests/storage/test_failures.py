@@ -128,7 +128,9 @@ def web():
 @pytest.mark.parametrize(("status", "kind"), [*STATUSES, (404, InputError)])
 def test_a_web_servers_failure_keeps_its_meaning_and_no_signature(web, status, kind):
     address = f"{web}/{status}?sig=hush"
-    with pytest.raises(kind, match="No Parquet" if status == 404 else str(status)) as raised:
+    with pytest.raises(
+        kind, match="No Parquet" if status == 404 else f"/{status}: {status}"
+    ) as raised:
         plan(address)
     assert "hush" not in "".join(traceback.format_exception(raised.value))
 
