@@ -10,6 +10,7 @@ from urllib.request import urlopen
 
 import pandas as pd
 import pytest
+import yaml
 from numpy.testing import assert_allclose
 
 import pca_tasks
@@ -165,7 +166,8 @@ def test_groups_are_shown_and_exported_one_at_a_time(tmp_path, capsys, monkeypat
 
 def test_every_example_config_runs(tmp_path):
     configs = shutil.copytree(ROOT / "configs", tmp_path / "configs")
-    for path in sorted(configs.glob("*.yaml"), key=lambda path: path.stem == "score"):
-        run = (pca_tasks.score if path.stem == "score" else pca_tasks.fit)(path)
+    scores = {path: "model" in yaml.safe_load(path.read_bytes()) for path in configs.glob("*.yaml")}
+    for path in sorted(scores, key=scores.get):
+        run = (pca_tasks.score if scores[path] else pca_tasks.fit)(path)
         assert run.path.parent.parent == tmp_path / "pca-output" / path.stem
         assert run.has("report.html")

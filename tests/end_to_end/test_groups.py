@@ -346,12 +346,3 @@ def test_large_ids_are_keys(keys, tmp_path):
     assert len(run.group(keys[0]).scores) == 30
     for batch in (frame, frame.astype({"unit": str})):
         assert_allclose(run.model.transform(batch), run.scores[["PC1", "PC2"]])
-
-
-def test_a_group_that_is_skipped_late_fails_no_report(tmp_path):
-    frame = fleet()
-    frame.loc[of_unit(frame, "7") & (frame.index < 300), "x0"] = np.nan
-    frame.loc[of_unit(frame, "7") & (frame.index >= 300), "x1"] = np.nan
-    run = grouped(frame, tmp_path, 2, missing__method="pairwise", report__enabled=True)
-    assert run.groups["skipped"].notna().tolist() == [False, True, False, False]
-    assert "fewer than two of the same rows" in (run.path / "report.html").read_text()

@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 
 from pca_tasks.errors import InputError
 from pca_tasks.report.spreadsheet import export_csv
-from pca_tasks.sources import planning
+from pca_tasks.sources.table import MAX_COLUMNS
 from tests.sources.reading import fit, plan, read, refusal, scores, write
 from tests.support import low_rank
 
@@ -181,7 +181,7 @@ def test_names_that_differ_in_case_or_repeat_never_mix(tmp_path):
 
 def test_names_like_our_own_never_mix(tmp_path):
     frame = low_rank(n_features=3).set_axis(["feature", "PC1", "mean"], axis=1)
-    run = fit(frame, tmp_path, keep="PC1")
+    run = fit(frame, tmp_path, keep="PC1", features=list(frame))
     assert_allclose(run.correlation, frame.corr(), atol=1e-12)
     assert_array_equal(run.scores.PC1_2, frame.PC1)
     assert_allclose(run.scores.PC1, run.model.transform(frame).PC1, atol=1e-12)
@@ -195,7 +195,7 @@ def test_a_file_that_changes_after_planning_is_refused(tmp_path):
 
 
 def test_too_many_columns_are_refused():
-    wide = pa.FixedSizeListArray.from_arrays(np.zeros(planning.MAX_COLUMNS + 1, np.int8), 1_000_001)
+    wide = pa.FixedSizeListArray.from_arrays(np.zeros(MAX_COLUMNS + 1, np.int8), 1_000_001)
     assert "limit of 1,000,000 columns" in refusal(pa.table({"e": wide}))
 
 
