@@ -1,5 +1,6 @@
 """The three solvers, through whole jobs."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,9 @@ from numpy.testing import assert_allclose
 
 import pca_tasks
 from pca_tasks import ConfigError, InputError, fit_model
+from pca_tasks.config import FitConfig
+from pca_tasks.config.jobs import load_job
+from pca_tasks.pipeline import preview
 from tests.support import assert_columns_match_up_to_sign, exact_pca, fit, low_rank, write_parts
 
 WIDE = low_rank(90, 160, rank=6)
@@ -30,7 +34,7 @@ def test_solvers_agree(solver, scale, offset, tmp_path):
 
 @pytest.mark.parametrize(
     ("shape", "memory", "solver"),
-    [((30, 2500), None, "gram"), ((1300, 2100), "330MiB", "krylov"), ((50, 300), None, "exact")],
+    [((30, 2500), None, "gram"), ((1300, 2100), "480MiB", "krylov"), ((50, 300), None, "exact")],
 )
 def test_the_solver_follows_shape_and_memory(shape, memory, solver, tmp_path):
     frame = low_rank(*shape)
@@ -54,3 +58,20 @@ def test_it_is_refused_unread_if_asked_for(asked, reads):
     with pytest.raises(ConfigError, match="solver"):
         fit_model(WIDE, overrides={"decompose.solver": "krylov"}, **asked)
     assert not reads
+
+
+def test_more_components_than_the_memory_can_keep_are_refused(tmp_path, reads):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4000)))
+    needed = preview(load_job(FitConfig, noise))[1].memory
+    with pytest.raises(ConfigError, match=r"keeping 299 components, so a lower select\.k"):
+        fit(noise, tmp_path, select__threshold=1, compute__memory=needed, compute__threads=1)
+    reads.clear()
+    with pytest.raises(ConfigError, match="keeping 299 components"):
+        fit(noise, tmp_path, 299, compute__memory=needed)
+    assert not reads
+
+
+def test_a_dask_frame_is_counted_before_the_gram_solver_gathers_it():
+    frame = dd.from_pandas(low_rank(20_000), npartitions=2)
+    with pytest.raises(ConfigError, match="MiB of memory"):
+        fit_model(frame, overrides={"decompose.solver": "gram", "compute.memory": "2GB"})
