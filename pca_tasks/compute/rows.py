@@ -8,6 +8,7 @@ from itertools import groupby
 
 import numpy as np
 
+from pca_tasks.sources.arrow import bytes_of
 from pca_tasks.sources.blocks import ROW_BITS, Block, joined
 from pca_tasks.sources.dataset import Part
 from pca_tasks.sources.roles import Roles
@@ -72,7 +73,7 @@ class Rows:
         small: list[Block] = []
         n_bytes = 0
         for block in blocks:
-            size = block.numbers.nbytes + sum(array.nbytes for array in block.carried)
+            size = block.numbers.nbytes + sum(map(bytes_of, block.carried))
             if small and (size >= least or n_bytes >= max(_JOINED_BYTES, least)):
                 yield joined(small, carry)
                 small, n_bytes = [], 0

@@ -105,6 +105,16 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
     return pa.list_(*fields) if pa.types.is_list(kind) else kind
 
 
+def bytes_of(array: pa.Array | pa.ChunkedArray) -> int:
+    """Of these rows alone, without the categories or the text that they share with others."""
+    kind = array.type
+    if pa.types.is_primitive(kind):
+        return len(array) * int(kind.bit_width) // 8
+    if pa.types.is_dictionary(kind):
+        return len(array) * int(kind.index_type.byte_width)
+    return int(array.cast(plain_type(kind)).nbytes)
+
+
 def taken(array: pa.Array | pa.ChunkedArray, rows: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(array.type) and isinstance(array, pa.ChunkedArray):
         return array.cast(pa.dictionary(pa.int32(), array.type.value_type)).take(rows)

@@ -41,15 +41,6 @@ def to_times(cells: pa.Array | pa.ChunkedArray, where: str) -> pa.Array:
     return from_numpy(ticks, _is_valid(times) & (np.abs(ticks) < _NEVER)).view(times.type)
 
 
-def holds_times(cells: pa.Array) -> bool:
-    """Whether `to_times` takes these cells. It does not take counts such as 1, 2, 3."""
-    try:
-        on_timeline(decoded(cells))
-    except NotATime:
-        return False
-    return True
-
-
 def on_timeline(cells: pa.Array) -> pa.Array:
     """As `to_times`, but infinity is a time beyond all others, so that it can be compared."""
     if cells.null_count == len(cells):

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from pca_tasks.errors import InputError
-from pca_tasks.sources.times import holds_times, to_times
+from pca_tasks.sources.times import to_times
 from tests.sources.reading import as_form, fit, plan, read, refusal, scores, write
 
 MIDNIGHT, MORNING = datetime(2027, 1, 31), datetime(2027, 1, 31, 6, 0, 1, 500000)
@@ -47,7 +47,6 @@ def test_blanks_and_infinity_are_no_time():
     "cells", [[1, 2], [20271331], [True], ["noon"], ["2027-01-31T06:00Z", "2027-01-31T06:00"]]
 )
 def test_what_is_no_time_is_refused(cells):
-    assert not holds_times(pa.array(cells))
     with pytest.raises(InputError, match=r"^here: "):
         to_times(pa.array(cells), "here")
 

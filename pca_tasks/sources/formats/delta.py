@@ -161,8 +161,6 @@ def _located(path: str, location: str) -> str:
 
 
 def _live_rows(table: "DeltaTable", location: str) -> dict[str, pa.Array]:
-    if not hasattr(table, "deletion_vectors"):
-        raise _unsupported(location, "its deletion vectors need a newer deltalake")
     root = table.table_uri.rstrip("/") + "/"
     return {
         _located(path.as_py().removeprefix(root), location): flags.values

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.errors import InputError, listing
-from pca_tasks.sources.arrow import from_numpy
+from pca_tasks.sources.arrow import bytes_of, from_numpy
 from pca_tasks.sources.formats import streams
-from pca_tasks.sources.formats.typed import PEEK_ROWS, decoded, describe, to_numbers
+from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, to_numbers
 from pca_tasks.sources.table import (
     BATCH_BYTES,
     CATEGORY_BYTES,
@@ -80,7 +80,7 @@ class PandasPiece:
         step = n_rows = max(len(self.frame), 1)
         if texts and n_rows > PEEK_ROWS:
             sample = self.frame.iloc[:: n_rows // 64]
-            size = sum(decoded(_to_arrow(_series(sample, at))).nbytes for at in texts)
+            size = sum(map(bytes_of, _arrays(sample, texts)))
             step = rows_in(BATCH_BYTES, size, len(sample))
         for start in range(0, n_rows, step):
             frame = self.frame if step >= n_rows else self.frame.iloc[start : start + step]

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from pca_tasks.errors import InputError
-from pca_tasks.sources.arrow import plain_type, serialized
+from pca_tasks.sources.arrow import bytes_of, plain_type, serialized
 from pca_tasks.sources.formats.stored_index import from_range, pandas_index, range_index
 from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, has_elements, to_numbers
 from pca_tasks.sources.scratch import Extent, ScratchFile
@@ -116,9 +116,9 @@ class _ArrowPiece:
     def read(self, request: Request) -> Iterator[Batch]:
         columns, start = [self.columns[at] for at in request.numbers], self.first_row
         table, n_numbers = self._table([*request.numbers, *request.verbatim]), len(columns)
-        verbatim = table.select(range(n_numbers, table.num_columns))
+        size = sum(map(bytes_of, table.columns[n_numbers:]))
         rows = block_rows(sum(column.width or 1 for column in columns))
-        for batch in table.to_batches(min(rows, rows_in(BATCH_BYTES, verbatim.nbytes, len(table)))):
+        for batch in table.to_batches(min(rows, rows_in(BATCH_BYTES, size, len(table)))):
             locate = locator(self.label, start)
             numbers = to_numbers(batch.select(range(n_numbers)), columns, locate, request.missing)
             arrays = zip(batch.columns[n_numbers:], request.verbatim, strict=True)
@@ -141,8 +141,8 @@ def _is_polars(data: object) -> bool:
 
 def _in_memory(data: Any) -> tuple[pa.Schema, list[_Run]]:
     # Polars copies a frame of several chunks to export it, so it exports a slice at a time.
-    size = data.estimated_size() if _is_polars(data) else data.nbytes
-    step = rows_in(PIECE_BYTES, size, len(data))
+    head = _opened(data.slice(0, PEEK_ROWS)).read_all()
+    step = rows_in(PIECE_BYTES, sum(map(bytes_of, head.columns)), len(head))
     schema = _schema_of(_opened(data.slice(0, step)).read_all())
     return schema, [data.slice(start, step) for start in range(0, len(data), step)]
 
@@ -178,7 +178,7 @@ def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
     """The same rows in tables of about a piece's size, however large or small these are."""
     pending, size = [], 0
     for table in tables:
-        n_bytes = table.nbytes
+        n_bytes = sum(map(bytes_of, table.columns))
         step = rows_in(PIECE_BYTES, n_bytes, len(table))
         for start in range(0, len(table), step):
             pending.append(table.slice(start, step))
@@ -229,7 +229,7 @@ def _kept_type(column: pa.ChunkedArray) -> pa.DataType:
     kind = plain_type(column.type)
     if not pa.types.is_dictionary(kind):
         return kind if kind.num_fields else column.type
-    is_long = any(chunk.dictionary.nbytes > CATEGORY_BYTES for chunk in column.chunks)
+    is_long = any(bytes_of(chunk.dictionary) > CATEGORY_BYTES for chunk in column.chunks)
     return kind.value_type if is_long else kind
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Floats
-from pca_tasks.sources.arrow import to_stored_floats
+from pca_tasks.sources.arrow import bytes_of, to_stored_floats
 from pca_tasks.sources.formats.parquet.footer import ChunkSize, ParquetFile, unreadable
 from pca_tasks.sources.formats.parquet.layout import ColumnLayout, ColumnSet, select
 from pca_tasks.sources.formats.stored_index import from_range
@@ -214,13 +214,9 @@ class _Read:
                 batch = batch.add_column(columns.positions.index(index), "index", values)
             done += len(batch)
             if large and done < n_rows:
-                found = sum(_bytes(batch.column(columns.positions.index(at))) for at in large)
+                found = sum(bytes_of(batch.column(columns.positions.index(at))) for at in large)
                 most = rows_in(BATCH_BYTES, max(stored * len(batch), found), len(batch))
             yield batch
-
-
-def _bytes(array: pa.Array) -> int:
-    return int((array.indices if pa.types.is_dictionary(array.type) else array).nbytes)
 
 
 def _whole(
