@@ -19,6 +19,7 @@ _THREADED_FROM = 256
 
 _lock = threading.Lock()
 _limits: list[int] = []
+_ceiling: list[int] = []
 _original: list[Any] = []
 
 
@@ -67,6 +68,10 @@ def blas_threads(count: int, n_features: int = _THREADED_FROM) -> Iterator[None]
     """Limit BLAS. The limit is process-wide, so jobs that overlap share the lowest one."""
     count = count if n_features >= _THREADED_FROM else 1
     with _lock:
+        # Never above the caller's own limit, such as joblib sets in its workers.
+        present = (library["num_threads"] for library in _blas().info())
+        ceiling = _ceiling[0] if _limits else min(present, default=count)
+        _ceiling[:], count = [ceiling], min(count, ceiling)
         _limits.append(count)
         undo = _blas().limit(limits=min(_limits))
         _original[:] = _original or [undo]

@@ -143,7 +143,7 @@ def _shared_counts(present: Bools, weights: Floats | None) -> Floats:
         # Single precision is twice as fast, and counts this far exactly.
         marks = buffers.empty(present.shape, "C", np.float32)
         marks[...] = present
-        return (marks.T @ marks).astype(np.float64)
+        return np.asarray(marks.T @ marks, np.float64)
     cells = present.astype(np.float64)
     counts = cells.T @ (cells if weights is None else cells * weights[:, None])
     return (counts + counts.T) / 2

@@ -19,6 +19,7 @@ from pca_tasks.sources.roles import Roles
 
 # A row's id is its part's number in the bits above these, and its place in that part below.
 ROW_BITS = 36
+_NARROW = 32  # columns
 _UNDRAWN = np.empty(0)
 
 
@@ -57,6 +58,13 @@ class Block:
     def column(self, name: str) -> pa.Array | pa.ChunkedArray:
         """A carried column."""
         return self.carried[self.roles.carried.index(name)]
+
+    def arranged(self) -> "Block":
+        """Column-major if it is narrow: NumPy is several times slower along short rows."""
+        if self.numbers.shape[1] <= _NARROW and self.numbers.strides[0] > self.numbers.strides[1]:
+            rows, self.numbers = self.numbers, buffers.empty(self.numbers.shape, "F")
+            self.numbers[...] = rows
+        return self
 
     def checked(self) -> "Block":
         """Refuse infinity, and weights that are negative or missing."""

@@ -65,9 +65,8 @@ class Reader:
             end = block.end
             # An empty block still tells how many rows the filters took out.
             for start in range(0, len(block) or 1, step):
-                yield (
-                    block if len(block) <= step else block.between(start, start + step)
-                ).checked()
+                rows = block if len(block) <= step else block.between(start, start + step)
+                yield rows.arranged().checked()
 
     def _arrange(self, batch: Batch, request: Request, carry: bool, start: int) -> Block:
         binding, numbers, n_rows = self.binding, batch.numbers, len(batch.numbers)

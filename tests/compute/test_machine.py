@@ -1,6 +1,7 @@
 import pytest
+from threadpoolctl import threadpool_limits
 
-from pca_tasks.compute.machine import cgroup_limits
+from pca_tasks.compute.machine import _blas, blas_threads, cgroup_limits
 
 
 @pytest.mark.parametrize(
@@ -21,3 +22,8 @@ def test_the_limits_of_the_own_control_group_are_found(tmp_path, membership, fil
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert list(cgroup_limits(tmp_path)) == expected
+
+
+def test_blas_never_gets_more_threads_than_its_caller_allows():
+    with threadpool_limits(1, "blas"), blas_threads(4), blas_threads(2):
+        assert {pool["num_threads"] for pool in _blas().info()} == {1}

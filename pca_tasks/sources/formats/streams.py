@@ -230,7 +230,9 @@ def _kept_type(column: pa.ChunkedArray) -> pa.DataType:
     if not pa.types.is_dictionary(kind):
         return kind if kind.num_fields else column.type
     is_long = any(bytes_of(chunk.dictionary) > CATEGORY_BYTES for chunk in column.chunks)
-    return kind.value_type if is_long else kind
+    # Polars' indices have no sign, which some readers of the scores do not take.
+    indices = kind.index_type if pa.types.is_signed_integer(kind.index_type) else pa.int32()
+    return kind.value_type if is_long else pa.dictionary(indices, kind.value_type, kind.ordered)
 
 
 def _plain(table: pa.Table, types: Sequence[pa.DataType]) -> pa.Table:
