@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from pca_tasks.core.arrays import Floats
-from pca_tasks.sources.arrow import from_numpy, from_strings
+from pca_tasks.sources.arrow import bytes_of, from_numpy, from_strings
 from pca_tasks.sources.names import distinct
 from pca_tasks.storage.locations import storage_errors
 from pca_tasks.storage.stores import store_of
@@ -74,7 +74,7 @@ def table_writer(location: str, schema: pa.Schema) -> Iterator[Callable[[pa.Tabl
     def write(table: pa.Table) -> None:
         nonlocal size
         pending.append(table)
-        if (size := size + table.nbytes) >= _ROW_GROUP_BYTES:
+        if (size := size + sum(map(bytes_of, table.columns))) >= _ROW_GROUP_BYTES:
             flush()
 
     with _parquet_writer(location, schema) as writer:
