@@ -1,13 +1,12 @@
 """How many of a batch's rows were flagged, and whether that is more than chance gives."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.core.chance import Excess
-
-_SIGNIFICANT = 3.3  # standard errors: one chance in 2,000 for each of T2 and SPE
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +45,9 @@ class Alarms:
         return Alarms(self.weights + other.weights, self.blame + other.blame)
 
 
-def too_many(rates: Floats, alpha: float, n: float, n_sampled: float, excess: Excess) -> float:
+def too_many(
+    rates: Floats, alpha: float, n: float, n_sampled: float, excess: Excess, risk: float
+) -> float:
     """The severity of a batch's T2 and SPE alarm rates, which is above 1 where it fires.
 
     A limit is itself an estimate, so the rate is set against alpha as seen in `n_sampled` rows, by
@@ -56,7 +57,8 @@ def too_many(rates: Floats, alpha: float, n: float, n_sampled: float, excess: Ex
     pooled = (draws * rates + trained * alpha) / (draws + trained)
     evidence = draws * _divergence(rates, pooled) + trained * _divergence(np.full(2, alpha), pooled)
     size = (rates - alpha) / (alpha + 0.03)
-    return float(np.minimum(size, np.sqrt(2 * evidence.clip(0)) / _SIGNIFICANT).max())
+    significance = np.sqrt(2 * evidence.clip(0)) / -NormalDist().inv_cdf(risk)
+    return float(np.minimum(size, significance).max())
 
 
 def _divergence(share: Floats, expected: Floats) -> Floats:

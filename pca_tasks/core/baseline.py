@@ -1,5 +1,6 @@
 """What a batch is compared with: a description of the training rows, in standard deviations."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ class Order:
     features: Dependence
     alarms: Dependence  # of T2 and SPE
     longest_tie: Floats  # the most rows for which each feature kept one value
+    swing: Floats  # the farthest that each one's slow part went
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,13 +107,25 @@ def quantiles(values: Floats, weights: Floats) -> Floats:
 def _order(training: Training, left_out: Floats) -> Order:
     z, spacing, features = training.z, training.spacing, training.dependence
     if not features:
-        return Order(spacing, features, Dependence.none(2), np.ones(z.shape[1]))
+        return Order(
+            spacing, features, Dependence.none(2), np.ones(z.shape[1]), np.zeros(z.shape[1])
+        )
     # Ranks, since only the order of T2 and SPE bears on an alarm.
     ranks = np.array([np.searchsorted(np.sort(values), values) for values in left_out]).T
     alarms = Dependence.of(ranks / len(ranks), spacing)
     rows = np.arange(1, len(z))[:, None]
     last_change = np.maximum.accumulate(rows * (z[1:] != z[:-1]), axis=0)
-    return Order(spacing, features, alarms, (rows - last_change).max(axis=0) * spacing + 1)
+    longest_tie = (rows - last_change).max(axis=0) * spacing + 1
+    return Order(spacing, features, alarms, longest_tie, _swing(z, features, spacing))
+
+
+def _swing(z: Floats, dependence: Dependence, spacing: float) -> Floats:
+    """The farthest mean of as many rows as each feature's memory."""
+    swing = np.zeros(z.shape[1])
+    for at in np.flatnonzero(dependence.slow_share):
+        width, sums = math.ceil(dependence.memory[at] / spacing), np.cumsum(z[:, at])
+        swing[at] = np.abs(sums[width:] - sums[:-width]).max() / width
+    return swing
 
 
 def _distinct(z: Floats, weights: Floats) -> tuple[Floats, Floats]:

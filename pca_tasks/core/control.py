@@ -22,20 +22,20 @@ class ControlChart:
     stretches: Columns  # each one's first `row` from 0 and its `stamp`, its peaks and its sums
 
     @classmethod
-    def of(cls, flags: Flags, stamps: NDArray[Any], most: int) -> "ControlChart":
-        n_rows, scored = len(stamps), ~np.isnan(flags.t2)
-        rows = {
-            "row": np.arange(n_rows),
-            "stamp": stamps,
-            "t2": flags.t2,
-            "spe": flags.spe,
-            "n_rows": np.ones(n_rows, dtype=np.int64),
-            "n_scored": scored.astype(np.int64),
-            "n_alarms": flags.flagged.astype(np.int64),
-            "t2_sum": np.where(scored, flags.t2, 0),
-            "spe_sum": np.where(scored, flags.spe, 0),
-        }
-        return cls(most, n_rows, _coarsened(rows, n_rows, most))
+    @np.errstate(over="ignore")
+    def of(cls, flags: Flags, stamps: NDArray[Any], most: int, n_expected: int) -> "ControlChart":
+        """`n_expected` rows, or more, will be merged. Knowing that saves regrouping them."""
+        n_rows, unscored = len(stamps), np.isnan(flags.t2)
+        firsts = np.arange(0, n_rows, 1 << _doublings(max(n_rows, n_expected), most))
+        sizes = np.diff(firsts, append=n_rows)
+        stretches = {"row": firsts, "stamp": stamps.take(firsts, axis=0), "n_rows": sizes}
+        stretches["n_scored"] = sizes - np.add.reduceat(unscored, firsts)
+        stretches["n_alarms"] = np.add.reduceat(flags.flagged, firsts, dtype=np.int64)
+        for name, values in zip(_PEAKS, (flags.t2, flags.spe), strict=True):
+            stretches[name] = np.fmax.reduceat(values, firsts)
+            known = np.where(unscored, 0, values) if unscored.any() else values
+            stretches[f"{name}_sum"] = np.add.reduceat(known, firsts)
+        return cls(most, n_rows, stretches)
 
     def merge(self, other: "ControlChart") -> "ControlChart":
         later = other.stretches | {"row": other.stretches["row"] + self.n_rows}
@@ -52,12 +52,15 @@ class ControlChart:
         return chart | means
 
 
-def _coarsened(stretches: Columns, n_rows: int, most: int) -> Columns:
+def _doublings(n_rows: int, most: int) -> int:
     # Widths are powers of two, so that stretches are seldom regrouped and stay nearly even.
-    doublings = (max(n_rows - 1, 0) // most).bit_length()
-    firsts = np.flatnonzero(np.diff(stretches["row"] >> doublings, prepend=-1))
-    if len(firsts) == len(stretches["row"]):
+    return (max(n_rows - 1, 0) // most).bit_length()
+
+
+def _coarsened(stretches: Columns, n_rows: int, most: int) -> Columns:
+    if len(stretches["row"]) <= most:
         return stretches
+    firsts = np.flatnonzero(np.diff(stretches["row"] >> _doublings(n_rows, most), prepend=-1))
     reducers = dict.fromkeys(_PEAKS, np.fmax) | dict.fromkeys(_SUMS, np.add)
     with np.errstate(over="ignore"):
         return {

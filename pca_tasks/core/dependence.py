@@ -33,7 +33,7 @@ class Dependence:
         return cls(np.zeros(n_columns), np.ones(n_columns), np.zeros(n_columns))
 
     @classmethod
-    def of(cls, z: Floats, spacing: float = 1) -> "Dependence":
+    def of(cls, z: Floats, spacing: float = 1, may_be_sorted: bool = True) -> "Dependence":
         """From standardized rows in input order, sampled about `spacing` rows apart."""
         p = z.shape[1]
         found = cls.none(p)
@@ -43,7 +43,9 @@ class Dependence:
         # A column may keep its level while its spread comes and goes.
         series = [levels, _normalised(np.abs(levels))]
         evidence = [_evidence(values) for values in series]
-        if np.max(evidence) < -NormalDist().inv_cdf(_ALPHA / (6 * p)) or is_sorted(levels):
+        if np.max(evidence) < -NormalDist().inv_cdf(_ALPHA / (6 * p)):
+            return found
+        if may_be_sorted and is_sorted(levels):
             return found
         for values, strength in zip(series, evidence, strict=True):
             columns = np.flatnonzero(strength > _LIKELY)

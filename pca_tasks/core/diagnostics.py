@@ -166,23 +166,27 @@ def alarm_contributions(
     # How far SPE would fall if one cell were corrected. The largest residual often belongs to
     # another feature, because the components absorb part of a fault.
     outside = np.maximum(1 - np.einsum("ij,ij->j", components, components), 1e-9)
-    terms = rows.residuals[flagged]
+    # Features by rows, as the residuals lie in memory.
+    terms = rows.residuals.T.take(flagged, axis=1)
     np.square(terms, out=terms)
-    terms /= outside
-    only_t2 = ~spe_alarm[flagged]
+    terms /= outside[:, None]
+    only_t2 = np.flatnonzero(~spe_alarm[flagged])
     pull = (rows.scores[flagged[only_t2]] / eigenvalues[: len(components)]) @ components
-    terms[only_t2] = np.maximum(z[flagged[only_t2]] * pull, 0)  # with the negative ones, T2
-    np.minimum(terms, 1e300 / z.shape[1], out=terms)
-    terms /= terms.sum(axis=1, keepdims=True)
-    return terms
+    terms[:, only_t2] = np.maximum(z[flagged[only_t2]] * pull, 0).T  # with the negative ones, T2
+    totals = terms.sum(axis=0)
+    if np.isinf(totals).any():
+        totals = np.minimum(terms, 1e300 / len(terms), out=terms).sum(axis=0)
+    terms /= totals
+    return terms.T
 
 
 def top_contributors(z: Floats, flagged: Bools, contributions: Floats) -> Ints:
     """The feature behind each flagged row, and -1 elsewhere."""
     top, rows = np.full(len(z), -1, dtype=np.int64), np.flatnonzero(flagged)
-    top[rows] = largest = contributions.argmax(axis=1)
-    # Among equal contributions, as with one residual dimension, the most extreme cell wins.
-    tied = contributions >= contributions[np.arange(len(rows)), largest, None] * (1 - 1e-6)
-    several = np.count_nonzero(tied, axis=1) > 1
-    top[rows[several]] = np.where(tied[several], np.abs(z[rows[several]]), -1).argmax(axis=1)
+    tied = contributions >= contributions.max(axis=1, keepdims=True) * (1 - 1e-6)
+    top[rows] = tied.argmax(axis=1)
+    if np.count_nonzero(tied) > len(rows):
+        # Among equal contributions, as with one residual dimension, the most extreme cell wins.
+        several = np.count_nonzero(tied, axis=1) > 1
+        top[rows[several]] = np.where(tied[several], np.abs(z[rows[several]]), -1).argmax(axis=1)
     return top

@@ -10,9 +10,10 @@ from pca_tasks.core.arrays import Floats
 from pca_tasks.core.baseline import Baseline
 from pca_tasks.core.chance import excesses
 from pca_tasks.core.observation import Observation
-from pca_tasks.core.signals import FEWEST_TO_DRIFT, Comparison
+from pca_tasks.core.signals import FEWEST_TO_DRIFT, Signals
 from pca_tasks.errors import listing
 
+_RISK = 0.005  # of a false verdict on independent rows
 _FEWEST_TO_PASS = 100  # usable rows
 
 
@@ -23,29 +24,31 @@ def judge(
     alpha: float,
     baseline: Baseline,
     features: Sequence[str],
+    n_groups: int = 1,
 ) -> dict[str, Any]:
     """The verdict, with the drifted features worst first. `scored` weighs the rows with scores."""
+    risk = _RISK / n_groups  # or some group of a large fleet would drift every day
     blame = alarms.shares if alarms else np.zeros(len(features))
     excess, alarm_excess = excesses(seen, baseline, blame)
-    comparison = Comparison(seen, baseline, excess)
-    severities, measures = comparison.signals(), comparison.measures()
+    signals = Signals(seen, baseline, excess, risk)
+    severities, measures = signals.severities(), signals.measures()
     usable = min(scored / seen.weight, 1) if seen.weight else 0.0
     n_usable, causes = seen.n_effective * usable, []
 
     # These two belong to the whole batch. They name features unless those have drifted already.
-    (lost,) = comparison.rise(np.array([1 - usable]), np.array([baseline.unusable_share]))
+    (lost,) = signals.rise(np.array([1 - usable]), np.array([baseline.unusable_share]))
     if lost > 1:
-        holes = comparison.missing_share - baseline.missing_share
+        holes = signals.missing_share - baseline.missing_share
         severities["unusable"] = _shared_out(lost, holes, severities["missing"])
         causes.append(f"{1 - usable:.1%} of the rows have no scores.")
     measures["alarm_share"] = np.where(blame.any(), blame, np.nan)
     if alarms and blame.any():
         rates = alarms.weights / scored
-        severity = too_many(rates, alpha, n_usable, baseline.n_sampled, alarm_excess)
+        severity = too_many(rates, alpha, n_usable, baseline.n_sampled, alarm_excess, risk / 10)
         if severity > 1 and n_usable >= FEWEST_TO_DRIFT:
             severities["alarms"] = _shared_out(severity, blame, _worst(severities))
             name = ("T2", "SPE")[rates.argmax()]
-            causes.append(f"{rates.max():.1%} of the scored rows pass the {name} limit.")
+            causes.append(f"{rates.max():.1%} of the scored rows exceed the {name} limit.")
 
     drifted = _entries(features, severities, measures)
     if drifted:
@@ -58,6 +61,11 @@ def judge(
         summary = f"The batch is too small to judge: that takes {_FEWEST_TO_PASS} usable rows."
     else:
         verdict, summary = "stable", "No feature has drifted from the training data."
+        if slow := [features[at] for at in np.flatnonzero(excess.training > 1).tolist()]:
+            summary += (
+                " Some move too slowly for the training rows to have shown their range, so only "
+                f"a large shift would be found: {listing(slow, 5)}."
+            )
     return {"drifted": bool(drifted), "verdict": verdict, "summary": summary, "features": drifted}
 
 

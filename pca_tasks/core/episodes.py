@@ -34,17 +34,20 @@ class Episodes:
     @classmethod
     def of(cls, flags: Flags, stamps: NDArray[Any], consecutive: int) -> "Episodes":
         """An episode's `start` and `end` are the `stamps` of its first and last rows."""
-        rows, scored = np.flatnonzero(flags.flagged), np.cumsum(~np.isnan(flags.t2))
+        rows, unscored = np.flatnonzero(flags.flagged), np.flatnonzero(np.isnan(flags.t2))
+        n_scored, places = len(stamps) - len(unscored), rows - np.searchsorted(unscored, rows)
+        kept = _worth_keeping(places, consecutive)
+        rows, places = rows[kept], places[kept]
         alarms = {
-            **dict.fromkeys(("first", "last"), scored[rows] - 1),
+            **dict.fromkeys(("first", "last"), places),
             **dict.fromkeys(("first_row", "last_row"), rows),
-            **dict.fromkeys(("start", "end"), stamps[rows]),
+            **dict.fromkeys(("start", "end"), stamps.take(rows, axis=0)),
             **dict.fromkeys(("n_alarms", "streak"), np.ones(len(rows), dtype=np.int64)),
             "peak_t2": flags.t2[rows],
             "peak_spe": flags.spe[rows],
-            "blame": flags.contributions,
+            "blame": flags.contributions[kept],
         }
-        return cls(consecutive, len(scored), int(scored[-1:].sum()), alarms)._bounded()
+        return cls(consecutive, len(stamps), n_scored, alarms)._bounded()
 
     def merge(self, other: "Episodes") -> "Episodes":
         return Episodes(
@@ -74,6 +77,16 @@ class Episodes:
         scored = {name: spans[name] + self.n_scored for name in ("first", "last")}
         rows = {name: spans[name] + self.n_rows for name in ("first_row", "last_row")}
         return spans | scored | rows
+
+
+def _worth_keeping(places: Ints, consecutive: int) -> slice | Ints:
+    """A shortcut for healthy rows: without a streak, only the alarms at either end can matter."""
+    lasts = places[consecutive - 1 :]
+    if (lasts - places[: len(lasts)] < consecutive).any():
+        return slice(None)
+    at_ends = np.cumsum(np.diff(places, prepend=-1) > consecutive) == 0
+    at_ends[-consecutive:] = True
+    return np.flatnonzero(at_ends)
 
 
 def _settled(spans: Columns, n_scored: int, consecutive: int) -> tuple[Columns, Columns]:

@@ -18,18 +18,18 @@ from pca_tasks.core.observation import Observation
 from pca_tasks.core.partners import CLIP, partners_mean
 
 FEWEST_TO_DRIFT = 10  # rows
-_ALPHA = 0.005  # for a whole batch, shared among its features and signals
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Signals:
     """A batch against the training rows. Vectors hold one value per feature."""
 
     seen: Observation
     baseline: Baseline
     excess: Excess
+    risk: float  # of a false verdict, which the features and their signals share
 
-    def signals(self) -> dict[str, Floats]:
+    def severities(self) -> dict[str, Floats]:
         found = self._own_signals | {"correlation": self._broken(), "missing": self._emptier()}
         # A shifted or rescaled feature has wild cells too, which then tell nothing new.
         return found | {"wild": self._wild() * ~self._disturbed}
@@ -53,7 +53,7 @@ class Comparison:
 
     @property
     def _chance(self) -> float:
-        return _ALPHA / (6 * len(self._count))
+        return self.risk / (6 * len(self._count))
 
     @cached_property
     def _z(self) -> float:
@@ -105,8 +105,13 @@ class Comparison:
     def _moved(self) -> Floats:
         z, error = self._z, self._independent_error
         student = z + (z**3 + z) * error / 4  # both spreads are estimates; to first order
+        noise = student * self._spread.clip(1) * np.sqrt(error)
         # The slow part is the training rows': a step within the batch must not excuse itself.
-        bar = np.sqrt((student * self._spread.clip(1)) ** 2 * error + z**2 * self.excess.both)
+        bar = np.sqrt(noise**2 + z**2 * self.excess.both)
+        if order := self.baseline.order:
+            # A burst is no bell curve, but it was seen. It lasts about two memories.
+            covered = np.minimum(3 * order.features.memory / self._n, 1)
+            bar = np.maximum(bar, order.swing * covered + noise)
         severity: Floats = np.abs(self.seen.marginals.mean) / np.maximum(0.25, bar)
         return severity
 
@@ -145,7 +150,7 @@ class Comparison:
         # One new value in n + 1 passes the farthest of n. Beyond it, a lognormal tail is allowed.
         reach = self.baseline.farthest * np.sqrt(1 + excess.unseen)
         beyond = np.log(np.maximum(seen.least_wild / reach, 1))
-        thinning = np.exp(-beyond - beyond**2 / 2)
+        thinning = np.exp(-2 / 3 * beyond**2)
         expected = draws * (1 / self._n_trained + excess.training) * thinning
         # The count of such values is geometric.
         each = np.log((expected / (1 + expected)).clip(1e-300)) / math.log(self._chance)

@@ -9,6 +9,8 @@ from pca_tasks.core.arrays import Floats
 
 _FEWEST_BEYOND = 10  # rows beyond a quantile that is read straight from the sample
 _MARGIN = 1 + 1e-4  # above the values' own error, so that rows tied at a limit never alarm
+_BENDS = np.append(-np.geomspace(0.03, 0.3, 15), np.geomspace(0.03, 30, 30))
+_CANDIDATES = np.append(np.geomspace(1e-3, 100, 300), np.geomspace(110, 1e9, 60))
 
 
 def is_within_sample(counts: Floats, alpha: float) -> bool:
@@ -44,13 +46,12 @@ def _tail_quantile(values: Floats, counts: Floats, alpha: float) -> float:
     if alpha >= share or r < 2:
         return start if alpha >= share else float(excess.max(initial=0) + start)
     # For the right bend, log(1 + bend * excess) is exponential, and its rate integrates out.
-    bends = np.append(-np.geomspace(0.03, 0.3, 15), np.geomspace(0.03, 30, 30))
-    bends *= r / (counts @ excess)
+    bends = _BENDS * (r / (counts @ excess))
     bends = bends[bends * excess.max() > -1]
     sums = np.log1p(np.outer(bends, excess)) @ counts
     evidence = r * np.log(bends / sums) - sums
     belief = np.exp(evidence - evidence.max())
-    candidates = np.geomspace(1e-3, 1e9, 2000) * excess.max()
+    candidates = _CANDIDATES * excess.max()
     # A negative bend is a tail that ends.
     exponential = np.log1p(np.outer(bends, candidates).clip(-1 + 1e-15))
     survival = belief @ (1 + exponential / sums[:, None]) ** -r

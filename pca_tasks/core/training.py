@@ -19,6 +19,7 @@ class Training:
     n_components: int
     ddof: int
     scaled: bool
+    is_dated: bool  # whether the user says that the rows are a time series
     std: Floats
     n_rows: int  # that were used
     n_samples: float  # the sum of their weights
@@ -51,7 +52,7 @@ class Training:
 
     @cached_property
     def dependence(self) -> Dependence:
-        return Dependence.of(self.z, self.spacing)
+        return Dependence.of(self.z, self.spacing, may_be_sorted=not self.is_dated)
 
     @property
     def n_effective(self) -> float:

@@ -22,6 +22,7 @@ def fit_monitor(
             n_components=model.n_components,
             ddof=1 if model.ddof is None else model.ddof,
             scaled=model.scaled,
+            is_dated=model.spec.time is not None,
             std=model.std,
             n_rows=rows.used,
             n_samples=profile.n_samples,

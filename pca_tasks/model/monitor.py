@@ -63,6 +63,6 @@ def _order(stored: dict[str, Any], p: int) -> Order:
     def dependence(key: str, size: int) -> Dependence:
         return Dependence(**{name: to_array(of, name, (size,)) for name, of in stored[key].items()})
 
-    longest_tie = to_array(stored["longest_tie"], "longest_tie", (p,))
+    vectors = (to_array(stored[name], name, (p,)) for name in ("longest_tie", "swing"))
     features, alarms = dependence("features", p), dependence("alarms", 2)
-    return Order(float(stored["spacing"]), features, alarms, longest_tie)
+    return Order(float(stored["spacing"]), features, alarms, *vectors)

@@ -13,7 +13,7 @@ from pca_tasks.stages.stage import per_group, stage
 from pca_tasks.store.artifacts import Artifacts
 from pca_tasks.store.writer import RunWriter
 from pca_tasks.watchers.counts import Counts
-from pca_tasks.watchers.drift import Batch
+from pca_tasks.watchers.drift import Observed
 from pca_tasks.watchers.scoring_pass import Findings
 from pca_tasks.watchers.timeline import in_brief
 
@@ -56,10 +56,13 @@ def _judge(findings: Findings) -> Artifacts:
     """One group's `drift.json`, with the facts and warnings that go with it."""
     model, found = findings.scene.model, findings.found
     counts: Counts = found["counts"]
-    batch: Batch = found["drift"]
+    batch: Observed = found["drift"]
     n_rows, n_scored = counts.n_rows, counts.n_scored
     alpha, baseline = model.monitor.limits.alpha, model.monitor.baseline
-    drift = judge(batch.seen, counts.scored, counts.alarms, alpha, baseline, model.features)
+    n_groups = findings.scene.n_groups
+    drift = judge(
+        batch.seen, counts.scored, counts.alarms, alpha, baseline, model.features, n_groups
+    )
     drift |= {
         "n_rows": n_rows,
         "alarm_rates": counts.alarm_rates(alpha),
@@ -70,6 +73,7 @@ def _judge(findings: Findings) -> Artifacts:
     }
     drifted = [entry["feature"] for entry in drift["features"]]
     tables = {"distributions": batch.distributions(model, drifted)} if drifted else {}
+    omitted = {} if drifted else {"distributions.parquet": "no feature drifted"}
     warnings = [] if drift["verdict"] == "stable" else [drift["summary"]]
     if n_scored < 0.95 * n_rows:
         warnings.append(
@@ -79,4 +83,4 @@ def _judge(findings: Findings) -> Artifacts:
         "rows": {"read": n_rows, "used": n_scored, "dropped": n_rows - n_scored},
         "drift": {key: drift[key] for key in ("drifted", "verdict", "summary")},
     }
-    return Artifacts(tables, {"drift": drift}, facts, warnings=warnings)
+    return Artifacts(tables, {"drift": drift}, facts, omitted, warnings)

@@ -21,7 +21,7 @@ _FEWEST_SAMPLED = 100  # rows
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class Observed:
     seen: Observation
     sample: Sample  # `z` and `weights`
 
@@ -58,7 +58,7 @@ class DriftWatcher:
         size = min(max(rows, _FEWEST_SAMPLED), QUANTILE_ROWS)
         return None if scene.profile else cls(Sampler(size))
 
-    def chunk(self, block: Block, scored: Scored) -> Batch:
+    def chunk(self, block: Block, scored: Scored) -> Observed:
         z, weights = _standardized(scored), block.weights
 
         def take(rows: Ints) -> Columns:
@@ -68,12 +68,14 @@ class DriftWatcher:
             }
 
         seen = Observation.of(z, weights, scored.scorer.model.monitor.baseline)
-        return Batch(seen, self.sampler.draw(block.chance, take))
+        return Observed(seen, self.sampler.draw(block.chance, take))
 
-    def merge(self, first: Batch, second: Batch) -> Batch:
-        return Batch(first.seen.merge(second.seen), self.sampler.merge(first.sample, second.sample))
+    def merge(self, first: Observed, second: Observed) -> Observed:
+        return Observed(
+            first.seen.merge(second.seen), self.sampler.merge(first.sample, second.sample)
+        )
 
-    def artifacts(self, found: Batch, numbering: Numbering) -> Artifacts:
+    def artifacts(self, found: Observed, numbering: Numbering) -> Artifacts:
         return Artifacts()  # the verdict is a stage of its own
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pca_tasks.core.arrays import Ints
 from pca_tasks.core.control import ControlChart
 from pca_tasks.core.episodes import Episodes
 from pca_tasks.model.scorer import Scored
@@ -23,7 +24,6 @@ _MOST_STRETCHES = 2000
 _STRETCHES_OF_ALL_GROUPS = 100_000
 _MOST_NAMED = 10  # episodes
 _MOST_NAMED_FEATURES = 3
-_STAMP = np.dtype([("id", np.int64), ("ticks", np.float64)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,9 @@ class Timeline:
     def is_dated(self) -> bool:
         return self.clock.kind is not None and self.clock.is_ordered
 
+    def times(self, stamps: Ints) -> pa.Array:
+        return self.clock.times(stamps[:, 1].view(np.float64))
+
 
 @dataclass(frozen=True, eq=False)
 class TimelineWatcher:
@@ -43,6 +46,7 @@ class TimelineWatcher:
     time: str | None
     consecutive: int
     most_stretches: int
+    n_expected: int
     is_grouped: bool
 
     @classmethod
@@ -50,16 +54,20 @@ class TimelineWatcher:
         if scene.profile or not scene.diagnoses:
             return None
         most = min(_MOST_STRETCHES, max(_STRETCHES_OF_ALL_GROUPS // scene.n_groups, 50))
-        time = scene.dataset.roles.time
-        return cls(scene.model.features, time, scene.consecutive, most, scene.n_groups > 1)
+        dataset, is_grouped = scene.dataset, scene.n_groups > 1
+        # The count of a text table's rows is a guess.
+        n_expected = 0 if is_grouped or dataset.is_filtered else dataset.expected_rows // 2
+        features, time = scene.model.features, dataset.roles.time
+        return cls(features, time, scene.consecutive, most, n_expected, is_grouped)
 
     def chunk(self, block: Block, scored: Scored) -> Timeline:
-        clock, stamps = Clock(), np.zeros(len(block), _STAMP)
-        stamps["id"] = block.ids
+        # A row's stamp is its id, then the bits of its time if it has one.
+        clock, stamps, flags = Clock(), block.ids[:, None], scored.flags
         if self.time:
-            clock, stamps["ticks"] = Clock.read(block.column(self.time), self.time)
-        episodes = Episodes.of(scored.flags, stamps, self.consecutive)
-        return Timeline(clock, episodes, ControlChart.of(scored.flags, stamps, self.most_stretches))
+            clock, ticks = Clock.read(block.column(self.time), self.time)
+            stamps = np.column_stack([block.ids, ticks.view(np.int64)])
+        chart = ControlChart.of(flags, stamps, self.most_stretches, self.n_expected)
+        return Timeline(clock, Episodes.of(flags, stamps, self.consecutive), chart)
 
     def merge(self, first: Timeline, second: Timeline) -> Timeline:
         return Timeline(
@@ -71,8 +79,11 @@ class TimelineWatcher:
     def artifacts(self, found: Timeline, numbering: Numbering) -> Artifacts:
         tables = {"control": _control(found, numbering)}
         if not found.clock.is_ordered:
-            why = f"The rows are not in time order by {self.time!r}, so episodes are left out."
-            advice = f"{why} Sort the rows, and name the files so that they sort by time."
+            why = f"the rows are not in time order by {self.time!r}"
+            advice = (
+                f"Episodes are left out, since {why}. Sort the rows, and name the files so that "
+                "they sort by time."
+            )
             return Artifacts(tables, omitted={"episodes.parquet": why}, warnings=[advice])
         tables["episodes"] = episodes = _episodes(found, self.features, numbering)
         if self.time and self.is_grouped and not found.is_dated:
@@ -103,9 +114,9 @@ def in_brief(
 
 def _episodes(found: Timeline, features: Sequence[str], numbering: Numbering) -> dict[str, Any]:
     episodes = found.episodes.finished()
-    first, last = (numbering.rows(episodes[name]["id"]) for name in ("start", "end"))
+    first, last = (numbering.rows(episodes[name][:, 0]) for name in ("start", "end"))
     if found.is_dated:
-        start, end = (found.clock.times(episodes[name]["ticks"]) for name in ("start", "end"))
+        start, end = (found.times(episodes[name]) for name in ("start", "end"))
     else:
         start, end = from_numpy(first), from_numpy(last)
     places: NDArray[Any] = episodes["features"]
@@ -124,8 +135,8 @@ def _episodes(found: Timeline, features: Sequence[str], numbering: Numbering) ->
 def _control(found: Timeline, numbering: Numbering) -> Columns:
     chart = found.chart.finished()
     stamps = chart.pop("stamp")
-    times = {"time": found.clock.times(stamps["ticks"])} if found.is_dated else {}
-    return {**chart, "row": numbering.rows(stamps["id"]), **times}
+    times = {"time": found.times(stamps)} if found.is_dated else {}
+    return {**chart, "row": numbering.rows(stamps[:, 0]), **times}
 
 
 def _plain(cell: pa.Scalar) -> str | float | None:

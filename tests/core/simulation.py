@@ -161,6 +161,7 @@ class Fitted:
             n_components=k,
             ddof=ddof,
             scaled=scaled,
+            is_dated=False,
             std=self.std,
             n_rows=len(used),
             n_samples=len(repeated),
@@ -185,7 +186,7 @@ class Fitted:
         flags = self.flags(rows, limits)
         return np.array([flags.t2_alarm.mean(), flags.spe_alarm.mean()])
 
-    def judge(self, rows, weights=None, cuts=1, fills=False):
+    def judge(self, rows, weights=None, cuts=1, fills=False, n_groups=1):
         """The verdict on the rows, read in blocks. A model that `fills` scores rows with holes."""
         weights = np.ones(len(rows)) if weights is None else weights
         seen, alarms, scored = [], [], 0
@@ -197,7 +198,7 @@ class Fitted:
             scored += counts @ ~np.isnan(flags.t2)
         seen, alarms = reduce(Observation.merge, seen), reduce(Alarms.merge, alarms)
         alpha, baseline = self.monitor.limits.alpha, self.monitor.baseline
-        found = judge(seen, scored, alarms, alpha, baseline, self.features)
+        found = judge(seen, scored, alarms, alpha, baseline, self.features, n_groups)
         return json.loads(json.dumps(found, allow_nan=False))
 
     def in_format_1(self):

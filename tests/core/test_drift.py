@@ -168,7 +168,7 @@ def test_a_broken_link_that_only_the_alarms_show_is_drift():
     assert [(entry["feature"], entry["signals"]) for entry in found["features"]] == [
         ("x4", ["alarms"])
     ]
-    assert "pass the SPE limit" in found["summary"]
+    assert "exceed the SPE limit" in found["summary"]
 
 
 @pytest.mark.parametrize("phi", [0.9, 0.99])
@@ -215,6 +215,19 @@ def test_the_hours_of_a_known_daily_cycle_are_stable(days, amplitude, shape):
     assert all(fitted.blamed(rows + 5 * fitted.std * np.eye(6)[3])[0] == "x3" for rows in hours)
 
 
+def test_a_nightly_burst_is_no_drift():
+    series = cycling(4, 2880, 8, shape=lambda angle: np.sin(angle) > 0.99)
+    fitted = Fitted(series(2880 * 3), sample=5000)
+    assert not any(fitted.judge(series(120, 60 * start))["drifted"] for start in range(48))
+
+
+def test_the_groups_of_a_fleet_share_the_risk_of_a_false_verdict():
+    draw = population(5)
+    fitted, rows = Fitted(draw(5000)), draw(100)
+    rows[:, 0] += 0.44 * fitted.std[0] + fitted.mean[0] - rows[:, 0].mean()
+    assert (fitted.blamed(rows), fitted.blamed(rows, n_groups=500)) == (["x0"], [])
+
+
 def test_a_sensor_that_rests_at_night_is_not_stuck():
     series = cycling(4, 2880, 3)
     rows = series(2880 * 4)
@@ -239,6 +252,18 @@ def test_a_sorted_table_is_judged_as_keenly_as_a_shuffled_one(n_classes, old):
 def test_real_tables_that_are_sorted_by_class_count_as_independent(case):
     path, expected = reference(case)
     assert not Fitted(pd.read_csv(path)[expected["features"]].to_numpy()).training.dependence
+
+
+def test_one_day_of_shifts_is_no_sorted_table_if_its_rows_are_dated():
+    series = cycling(4, 2880, 2, shape=lambda angle: np.sign(np.sin(angle)))
+    fitted = Fitted(series(2880), is_dated=True)
+    assert not any(fitted.judge(hour)["drifted"] for hour in np.split(series(2880), 24))
+
+
+def test_a_stable_verdict_says_which_features_it_could_hardly_judge():
+    series = wandering(4, 0.99)
+    assert "too slowly" in Fitted(series(300)).judge(series(300))["summary"]
+    assert "too slowly" not in Fitted(series(30_000), sample=5000).judge(series(300))["summary"]
 
 
 def test_a_counter_does_not_make_a_series_pass_for_sorted():

@@ -75,7 +75,7 @@ def test_alarms_that_never_open_an_episode_take_no_room():
 def test_a_chart_is_bounded_and_keeps_every_peak(n):
     rng = np.random.default_rng(n)
     t2, spe, shares = measures(rng, n)
-    chart = merged(lambda *of: ControlChart.of(*of, 50), rng, t2, spe, shares).finished()
+    chart = merged(lambda *of: ControlChart.of(*of, 50, 0), rng, t2, spe, shares).finished()
     assert min(n, 25) <= len(chart["row"]) <= 50
     assert_array_equal(chart["stamp"], chart["row"])
     assert_array_equal(chart["n_rows"], np.diff(chart["row"], append=n))
