@@ -82,7 +82,7 @@ def test_infinity_is_beyond_every_date(tmp_path, kind):
     assert read(path, **window).x.tolist() == [2]
 
 
-@pytest.mark.parametrize("form", ["parquet", "pandas", "arrow"])
+@pytest.mark.parametrize("form", ["parquet", "pandas", "dask", "arrow"])
 def test_a_table_shows_the_first_values_of_a_column(tmp_path, form):
     frame = pd.DataFrame({"x": np.arange(5.0), "name": list("abcde")})
     frame.index = pd.RangeIndex(10, 15, name="case")

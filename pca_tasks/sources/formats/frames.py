@@ -4,8 +4,9 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from numbers import Number
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -143,7 +144,26 @@ def _inspect_dask(frame: Frame) -> Table:
         PendingPiece(partition, partial(realize, number))
         for number, partition in enumerate(frame.to_delayed())
     )
-    return Table(tuple(columns), pieces, 0, "Dask data frame")
+    return Table(tuple(columns), pieces, 0, "Dask data frame", head=_FirstRows(frame, realize).head)
+
+
+@dataclass(frozen=True, eq=False)
+class _FirstRows:
+    """Of a Dask frame. Its first partition is computed once, and only if they are asked for."""
+
+    frame: Frame
+    realize: Callable[[int, Frame], PandasPiece]
+
+    @cached_property
+    def piece(self) -> PandasPiece:
+        first, meta = self.frame.partitions[0], self.frame._meta
+        head = methodcaller("head", PEEK_ROWS)
+        return self.realize(
+            0, first.map_partitions(head, meta=meta, enforce_metadata=False).compute()
+        )
+
+    def head(self, at: int) -> pa.Array:
+        return self.piece.head(at)
 
 
 def _head(names: list[Any], at: int, frame: Frame) -> Any:

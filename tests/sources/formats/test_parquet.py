@@ -5,6 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
@@ -188,3 +190,36 @@ def test_a_slice_keeps_its_own_nulls(kind, start):
     cells = [None if row % 5 == 0 else row for row in range(40)]
     found = read(pa.table({"x": pa.array(cells, kind)}).slice(start, 20))
     assert_array_equal(found["x"], np.array(cells[start : start + 20], dtype=float))
+
+
+@given(
+    group_rows=st.integers(1, 90),
+    batch_rows=st.integers(1, 70),
+    verbatim=st.lists(st.sampled_from([0, 4, 5, 6]), unique=True),
+    numbers=st.lists(st.sampled_from([0, 1, 2, 3, 6]), unique=True),
+    method=st.sampled_from(row_groups._Method),
+)
+@example(group_rows=7, batch_rows=10, verbatim=[6], numbers=[0], method=row_groups._Method.HOLD)
+@example(group_rows=7, batch_rows=10, verbatim=[], numbers=[6], method=row_groups._Method.SPOOL)
+def test_columns_stay_in_step_however_they_are_read(
+    tmp_path_factory, group_rows, batch_rows, verbatim, numbers, method
+):
+    frame = low_rank(80, 3).astype({"x1": "float32"}).assign(whole=np.arange(80, dtype="int16"))
+    frame["text"] = [f"{row}" * row for row in range(80)]
+    frame["kind"] = pd.Categorical(frame["whole"].astype(str).str[-1])
+    frame.index = pd.RangeIndex(100, 260, 2, name="case")
+    frame.to_parquet(path := tmp_path_factory.mktemp("data") / "t.pq", row_group_size=group_rows)
+    (part,) = plan(path).parts
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(row_groups, "block_rows", lambda _: batch_rows)
+        patch.setattr(row_groups, "BATCH_BYTES", 900)
+        patch.setattr(row_groups.RowGroups, "method", lambda *_: method)
+        if not numbers and method is not row_groups._Method.STREAM:
+            numbers = [0]
+        batches = list(part.piece.read(table.Request(tuple(numbers), tuple(verbatim))))
+    expected = frame.assign(case=frame.index)
+    assert_array_equal(np.concatenate([b.numbers for b in batches]), expected.iloc[:, numbers])
+    assert all(len(array) == len(b.numbers) for b in batches for array in b.verbatim)
+    for place, at in enumerate(verbatim):
+        cells = [cell for batch in batches for cell in batch.verbatim[place].to_pylist()]
+        assert cells == expected.iloc[:, at].tolist()

@@ -200,6 +200,8 @@ class _Read:
         most = min(PEEK_ROWS, rows_in(BATCH_BYTES, stored, 1)) if large else rows
         threads = self.request.threads and n_rows >= SHORT_ROWS
         batches = reader.iter_batches(min(most, rows), piece.groups, columns.leaves, threads)
+        if not columns.leaves:  # Arrow would end these at row groups, whatever size is asked for
+            batches = (_no_columns(min(rows, n_rows - start)) for start in range(0, n_rows, rows))
         while done < n_rows:
             reader.set_batch_size(min(most, rows - done % rows))
             # Arrow stops without a word at some damaged pages.
@@ -217,6 +219,10 @@ class _Read:
                 found = sum(bytes_of(batch.column(columns.positions.index(at))) for at in large)
                 most = rows_in(BATCH_BYTES, max(stored * len(batch), found), len(batch))
             yield batch
+
+
+def _no_columns(n_rows: int) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([pa.nulls(n_rows)], [""]).select([])
 
 
 def _whole(
