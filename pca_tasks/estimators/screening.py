@@ -15,7 +15,7 @@ from pca_tasks.features.fill_values import Look, is_fill, look_of, spelled
 from pca_tasks.features.spec import FeatureSpec
 from pca_tasks.sources.blocks import ROW_BITS
 from pca_tasks.sources.dataset import Dataset
-from pca_tasks.sources.identifiers import hints_at_numbering, numbering
+from pca_tasks.sources.identifiers import WIDEST_PEEK, hints_at_numbering, numbering
 from pca_tasks.sources.roles import FEWEST_FEATURES
 
 Reasons = dict[str, str]  # why each of these columns is left out
@@ -24,8 +24,6 @@ Reasons = dict[str, str]  # why each of these columns is left out
 _ROUNDING = 32 * float(np.finfo(np.float64).eps)
 _ROUNDING_32 = 2 * float(np.finfo(np.float32).eps)
 _SMALLEST_STAMP = 180_000  # January 1800, written 180001
-_SKEWNESS = 3
-_SKEW_ROWS = (20, 2000)  # the fewest and the most to judge by
 
 
 def screen(dataset: Dataset, scans: Mapping[Key, Scan]) -> Reasons:
@@ -33,11 +31,11 @@ def screen(dataset: Dataset, scans: Mapping[Key, Scan]) -> Reasons:
     every = list(scans.values())
     extremes = reduce(Extremes.merge, (scan.tally.raw for scan in every))
     reasons = {} if dataset.spec.transpose else _numbering(dataset, every, extremes)
-    found = dict(_fill_values(dataset.spec, every, extremes, Look.FAINT))
+    found = list(_fill_values(dataset.spec, every, extremes, Look.FAINT))
     # A group's own fill value may lie among the values of the others.
     for scan in every if len(every) > 1 else ():
-        found = dict(_fill_values(dataset.spec, [scan], scan.tally.raw, Look.STRONG)) | found
-    if fills := {name: value for name, value in found.items() if name not in reasons}:
+        found += _fill_values(dataset.spec, [scan], scan.tally.raw, Look.STRONG)
+    if fills := [(name, value) for name, value in dict.fromkeys(found) if name not in reasons]:
         raise _refusal(dataset.name, fills)
     return reasons
 
@@ -55,38 +53,18 @@ def screen_group(dataset: Dataset, spec: FeatureSpec, scan: Scan) -> Reasons:
     }
 
 
-@np.errstate(all="ignore")
-def skew_advice(spec: FeatureSpec, scan: Scan) -> list[str]:
-    """A warning, if some features would be better analysed by their logarithm."""
-    raw, sample = scan.tally.raw, scan.sample.columns["values"]
-    fewest, most = _SKEW_ROWS
-    if len(sample) < fewest or spec.transforms.rows or not scan.tally.used:
-        return []
-    mean = scan.tally.used.sums.mean
-    is_lopsided = (raw.lowest >= 0) & (raw.highest - mean > 4 * (mean - raw.lowest))
-    places = [at for at in np.flatnonzero(is_lopsided) if not spec.transforms.of(spec.features[at])]
-    if not places:
-        return []
-    values = np.sort(sample[:: -(-len(sample) // most), places], axis=0)
-    present = ~np.isnan(values)
-    counts = present.sum(axis=0)
-    ranks = (np.outer([0.05, 0.5, 0.95], counts - 1)).astype(np.int64)
-    low, median, high = np.take_along_axis(values, ranks, axis=0)
-    gaps = np.where(present, values - np.nansum(values, axis=0) / counts, 0)
-    squares = gaps * gaps
-    skewness = (squares * gaps).sum(axis=0) * np.sqrt(counts) / squares.sum(axis=0) ** 1.5
-    # The bulk must lean too. A logarithm is no cure for one wild cell, or for a column of flags.
-    leans = (low < median) & (high - median > 3 * (median - low))
-    skewed = np.array(places)[(skewness > _SKEWNESS) & leans]
-    if not len(skewed):
-        return []
-    names = [spec.features[at] for at in skewed]
-    remedy = "log" if raw.lowest[skewed[0]] > 0 else "log1p"
-    return [
-        f"{listing(names)} {'is' if len(names) == 1 else 'are'} very skewed, so a few large values "
-        "count for most. To analyse ratios instead, take logs, as in transform.columns: "
-        f"{{{quote(names[0])}: {remedy}}}."
-    ]
+def no_features(dataset: Dataset, scans: Mapping[Key, Scan]) -> set[str]:
+    """The columns that every group leaves out, whatever the transforms."""
+    flat = (_is_flat(dataset, dataset.spec, scan.tally.raw) for scan in scans.values())
+    places = np.flatnonzero(reduce(np.logical_and, flat))
+    return {*screen(dataset, scans), *(dataset.features[at] for at in places)}
+
+
+def are_whole(extremes: Extremes) -> Bools:
+    """The columns that start and end on whole numbers."""
+    low, high = extremes.lowest, extremes.highest
+    whole: Bools = (np.floor(low) == low) & (np.floor(high) == high)
+    return whole
 
 
 @np.errstate(over="ignore")
@@ -96,8 +74,8 @@ def _is_flat(dataset: Dataset, spec: FeatureSpec, extremes: Extremes) -> Bools:
     span, size = high - low, np.maximum(np.abs(low), np.abs(high))
     flat: Bools = ~(span > 0)
     # Whole numbers are exact, however large.
-    are_whole = (np.floor(low) == low) & (np.floor(high) == high) & (size < 2**53)
-    if (close := (span <= _ROUNDING_32 * size) & ~flat & ~are_whole).any():
+    are_exact = are_whole(extremes) & (size < 2**53)
+    if (close := (span <= _ROUNDING_32 * size) & ~flat & ~are_exact).any():
         columns = (column for source in dataset.inputs for column in source.table.columns)
         narrow = {column.name for column in columns if column.type == pa.float32()}
         for at in np.flatnonzero(close):
@@ -120,11 +98,13 @@ def _numbering(dataset: Dataset, scans: Sequence[Scan], extremes: Extremes) -> R
     # Few columns rise from the start, or are all as large as a date is.
     rises = (np.diff(scans[0].sample.columns["values"][:8], axis=0) > 0).all(axis=0)
     is_large, n_rows = low > _SMALLEST_STAMP, sum(scan.tally.n_rows for scan in scans)
-    are_whole = (np.floor(low) == low) & (np.floor(high) == high)
-    needs_no_hint = are_whole & (is_large | (high - low + 1 >= n_rows))
+    whole = are_whole(extremes)
+    needs_no_hint = whole & (is_large | (rises & (high - low + 1 >= n_rows)))
     places = [
         at
-        for at in np.flatnonzero(rises | is_large).tolist()
+        for at in np.flatnonzero(
+            rises | is_large | (whole & (len(features) <= WIDEST_PEEK))
+        ).tolist()
         if features[at] in presumed and (needs_no_hint[at] or hints_at_numbering(features[at]))
     ]
     if not places:
@@ -160,16 +140,18 @@ def _fill_values(
                 yield name, value
 
 
-def _refusal(where: str, fills: Mapping[str, float]) -> InputError:
-    (name, value), *others = fills.items()
-    marker, column = spelled(value), quote(name)
+def _refusal(where: str, fills: Sequence[tuple[str, float]]) -> InputError:
+    (name, value), *others = fills
+    # All of the column's own: once it has markers, it is no longer asked about some values.
+    markers = ", ".join(spelled(value) for other, value in fills if other == name)
+    column = quote(name)
     also = ""
     if others:
         values = ", ".join(list(dict.fromkeys(spelled(value) for _, value in others))[:4])
-        also = f" So does {values} in {listing(name for name, _ in others)}."
+        also = f" So does {values} in {listing(dict(others))}."
     return InputError(
-        f"{where}, column {column}: {marker} stands apart from the other values, and looks like a "
-        f"fill value for missing data.{also} If it is one, set input.missing_values to [{marker}], "
-        f"or to {{{column}: [{marker}]}} for this column alone. If it is a measurement, set "
-        f"input.missing_values to {{{column}: []}}."
+        f"{where}, column {column}: {spelled(value)} stands apart from the other values, and looks "
+        f"like a fill value for missing data.{also} If it is one, set input.missing_values to "
+        f"[{markers}], or to {{{column}: [{markers}]}} for this column alone. If it is a "
+        f"measurement, set input.missing_values to {{{column}: []}}."
     )

@@ -18,8 +18,8 @@ from pca_tasks.core.pairwise import PairMoments
 from pca_tasks.core.robust import Fence
 from pca_tasks.core.tally import Extremes, Tally, UsedRows
 from pca_tasks.errors import InputError, listing, quote
+from pca_tasks.estimators.advice import advice
 from pca_tasks.estimators.em import maximise
-from pca_tasks.estimators.screening import skew_advice
 from pca_tasks.estimators.settling import Settled
 from pca_tasks.estimators.training_rows import RowChoice, TrainingRows, Weighted, sampled_rows
 from pca_tasks.estimators.trimming import Trimming, trimming_warnings
@@ -115,7 +115,8 @@ def summary_of(
     _check_range(dataset.name, spec.features, squares)
     sample = sampled_rows(spec, policy, fitted)
     cells = dominant_cells(mean, used.extremes, squares, used.weight, *sample)
-    warnings += _cell_warnings(spec.features, cells, fence) + skew_advice(spec, group.scan)
+    warnings += _cell_warnings(spec.features, cells, fence)
+    warnings += advice(spec, group.scan, dataset.roles.presumed)
     facts = facts | {"left_out": dataset.roles.left_out | group.left_out}
     if policy.reads_again and isinstance(products, PairMoments):
         em = maximise(products, rows)

@@ -46,8 +46,12 @@ def _looks() -> dict[float, Look]:
     for digits in (int(digit * count) for digit in "78" for count in range(3, 7)):
         looks |= {-digits: Look.STRONG, digits: Look.FAINT}
     limits = [sign * (2**bits - less) for bits in (15, 31, 63) for sign, less in ((1, 1), (-1, 0))]
-    others = (-32767, 65535, -(2**31) + 1, 2**32 - 1, 2**64 - 1, -999.25)  # the last, in well logs
-    looks |= dict.fromkeys(map(float, (*limits, *others)), Look.STRONG)
+    others = (-32767, 65535, -(2**31) + 1, 2**32 - 1, 2**64 - 1)
+    of_trades = (-9998, -9997, -999.25, -9.99e8)  # the last two, in well logs and in GrADS
+    # An instrument's integers are often scaled to tenths or hundredths, the fill with them.
+    packed = (-9999, -32768, -32767, 32767, 65535)
+    scaled = [form for n in packed for form in (n / 10, n * 0.1, n / 100, n * 0.01)]
+    looks |= dict.fromkeys(map(float, (*limits, *others, *of_trades, *scaled)), Look.STRONG)
     # In float32, many nines round to a power of ten, which is a likely measurement.
     return {
         form: look
@@ -150,7 +154,9 @@ def _stands_apart(value: float, edge: float, levels: Floats, repeats: bool) -> b
     length = reach / (tail - middle) if reach else 1
     is_far = edge - middle > reach * (3 if look is Look.STRONG else max(length, 6))
     if look is Look.FAINT:
-        if abs(value) == 9:  # beside the answers of a scale, such as 1 to 5
+        if (
+            abs(value) == 9 and len(levels) <= _FEWEST_OTHERS
+        ):  # beside the answers of a scale, such as 1 to 5
             return bool(gap >= max(np.ptp(levels), 4) and (np.diff(levels) == 1).all())
         return bool(len(levels) > _FEWEST_OTHERS and (is_far or is_negative_alone))
     step = np.diff(levels).max(initial=0) if len(levels) <= _FEWEST_OTHERS else 0

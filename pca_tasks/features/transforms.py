@@ -14,10 +14,15 @@ from pca_tasks.errors import InputError, quote
 _ROUNDING = 8 * np.finfo(np.float64).eps
 
 
+class SteadyColumnError(InputError):
+    """A value outside the domain, in a column that may yet prove to be constant or a counter."""
+
+
 class ColumnTransform(NamedTuple):
     forward: np.ufunc  # NaN or infinite outside the domain
     inverse: np.ufunc
     sql: str  # of {x}, and NULL outside the domain
+    edge: float  # of the domain, below which there is no result
     domain: str
     alternative: str = "asinh"  # for a column that goes beyond the domain
 
@@ -32,7 +37,7 @@ class RowTransform(NamedTuple):
 
 COLUMN_TRANSFORMS: dict[ColumnTransformName, ColumnTransform] = {
     "log": ColumnTransform(
-        np.log, np.exp, "CASE WHEN {x} > 0 THEN LN({x}) END", "values above 0", "log1p or asinh"
+        np.log, np.exp, "CASE WHEN {x} > 0 THEN LN({x}) END", 0, "values above 0", "log1p or asinh"
     ),
     "log1p": ColumnTransform(
         np.log1p,
@@ -40,12 +45,13 @@ COLUMN_TRANSFORMS: dict[ColumnTransformName, ColumnTransform] = {
         # Adding 1 would round a small value's digits away.
         "CASE WHEN ABS({x}) < 1e-5 THEN {x} * (1 - {x} * (5e-1 - {x} / 3)) "
         "WHEN {x} > -1 THEN LN(1 + {x}) END",
+        -1,
         "values above -1",
     ),
     "sqrt": ColumnTransform(
-        np.sqrt, np.square, "CASE WHEN {x} >= 0 THEN SQRT({x}) END", "values of 0 or more"
+        np.sqrt, np.square, "CASE WHEN {x} >= 0 THEN SQRT({x}) END", 0, "values of 0 or more"
     ),
-    "asinh": ColumnTransform(np.arcsinh, np.sinh, "ASINH({x})", "any value"),
+    "asinh": ColumnTransform(np.arcsinh, np.sinh, "ASINH({x})", -np.inf, "any value"),
 }
 ROW_TRANSFORMS: dict[RowTransformName, RowTransform] = {
     "snv": RowTransform(True, "values that differ"),
@@ -107,7 +113,8 @@ class Transforms:
             row, at = np.argwhere(outside)[0]
             name = self.columns[features[at]]
             own = COLUMN_TRANSFORMS[name]
-            raise InputError(
+            falls = (np.diff(raw[:, at]) < 0).any()
+            raise (InputError if falls else SteadyColumnError)(
                 f"{locate(int(row))}, column {quote(features[at])}: {name} needs {own.domain}, "
                 f"found {raw[row, at]:g}. Correct the cell, list the value under "
                 f"input.missing_values, or fit with {own.alternative} under transform.columns."

@@ -25,15 +25,20 @@ _WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _THINGS = (
     "(?:row|record|obs|case|sample|subject|patient|person|user|customer|cust|client|member|student"
     "|employee|emp|account|order|product|item|store|site|station|device|session|run|batch|lot"
-    "|object|gene|player|team|movie|respondent|participant|transaction|invoice|serial|zip|postal)"
+    "|object|obj|gene|player|team|movie|respondent|participant|transaction|invoice|serial|zip"
+    "|postal|phone|flight|trip|ticket)"
 )
 # Matched against a name's words. With no mark before `id`, only the things above can be told from
 # `acid`, `humid` and `lipid`. ID1 is a gene.
 _LIKELY = re.compile(
     f"(?:.* )?(?:id|identifier|uuid|guid|{_THINGS}id)(?: (?:no|nr|num|number|code))?|id [^\\d].*"
-    f"|(?:.* )?{_THINGS} ?(?:no|nr|number|code|code number|key)|zip|postcode"
+    f"|(?:.* )?{_THINGS} ?(?:no|nr|number|code|code number|key)"
+    "|zip|postcode|flight num|(?:.* )?(?:sku|fips)(?: code)?"
 )
-_QUICK_TEST = re.compile("id|no|nr|number|code|key|zip")  # it spares most names the one above
+# It spares most names the one above.
+_QUICK_TEST = re.compile("id|no|nr|num|code|key|zip|sku|fips")
+# As pandas and SQL call the rows' numbers, which a filter leaves gaps in and a sort shuffles.
+_ROW_NUMBERS = re.compile(r"index|idx|level 0|row(?: ?(?:num|index|idx))?|seqn")
 _COUNTING = re.compile(
     r"(?:.* )?(?:rows?|rownum|rownames?|index|idx|no|nr|num|number|seq|sequence|serial|counter"
     r"|obs|observation|record|case|sample|subject|line|step|frame)|n|i|#"
@@ -42,20 +47,29 @@ _TIME_UNIT = "(?: (?:in )?(?:s|ms|us|ns|secs?|seconds|min|minutes|h|hours|d|days
 _ALWAYS_TIME = re.compile(f"(?:unix )?(?:date|date ?time|time ?stamp|unix ?time){_TIME_UNIT}")
 _TIME_AXIS = re.compile(f"(?:(?:elapsed )?time|epoch|day|week|month|hour|period){_TIME_UNIT}")
 _MOMENTS = frozenset(
-    ("time", "timestamp", "date", "datetime", "epoch", "unix", "ts", "dt", "created", "updated")
+    {"time", "timestamp", "date", "datetime", "epoch", "unix", "ts", "dt", "utc"}
+    | {"created", "updated", "modified", "seen", "login", "departure", "arrival"}
 )
 _CALENDAR = frozenset(("day", "month", "period", "yearmonth", "ym", "yyyymm", "yyyymmdd"))
-_DURATIONS = frozenset(("elapsed", "duration", "cpu", "wall", "total", "to", "since", "per"))
+_DURATIONS = frozenset(
+    ("elapsed", "duration", "cpu", "wall", "response", "total", "to", "since", "per")
+)
 # Experiments step through these one unit at a time.
 _QUANTITIES = frozenset(
     ("age", "dose", "depth", "distance", "height", "length", "size", "speed", "temp", "temperature")
+)
+_HINTS = re.compile(
+    "|".join(pattern.pattern for pattern in (_ROW_NUMBERS, _COUNTING, _TIME_AXIS, _ALWAYS_TIME))
+    + f"|t|year|(?:.* )?(?:{'|'.join(sorted(_MOMENTS | _CALENDAR))})(?: .*)?"
 )
 
 _FEWEST_ROWS = 10  # that show a pattern, where the name gives no hint
 _FEWEST_FROM_ANYWHERE = 100  # for a count that does not start at 0 or 1
 _MOST_PEEKS = 12
-_WIDEST_PEEK = 1000  # columns. Beyond these, a guess is cheaper from the sample of the read.
+WIDEST_PEEK = 1000  # columns. Beyond these, a guess is cheaper from the sample of the read.
 _EPOCH = (6e8, 2.6e9)  # in seconds, from 1989 to 2052
+_LONGEST_STEP = 7 * 86_400  # in seconds. A country's population rises in longer ones.
+_SPREADSHEET_DAYS = (25_000, 60_000)  # since 1900, from 1968 to 2064
 _LONGEST_LABEL = 64
 
 
@@ -97,9 +111,9 @@ def numbering_columns(
 ) -> dict[int, str]:
     """Codes, and the counters and times that the first rows show. Few columns are looked at."""
     found = {at: CODE for at in candidates if columns[at].is_code}
-    scalars = [at for at in candidates[:_WIDEST_PEEK] if not columns[at].width and at not in found]
+    scalars = [at for at in candidates[:WIDEST_PEEK] if not columns[at].width and at not in found]
     chosen = [at for at in scalars if hints_at_numbering(columns[at].name)][:_MOST_PEEKS]
-    is_cheap = len(columns) <= _WIDEST_PEEK and not pa.types.is_floating(columns[0].type)
+    is_cheap = len(columns) <= WIDEST_PEEK and not pa.types.is_floating(columns[0].type)
     for at in dict.fromkeys([0, *chosen] if is_cheap and scalars[:1] == [0] else chosen):
         values = _numbers(columns[at], at, head)
         if reason := numbering(columns[at].name, values, np.diff(values), is_first=at == 0):
@@ -108,13 +122,19 @@ def numbering_columns(
 
 
 def hints_at_numbering(name: str) -> bool:
-    words = _words(name)
-    text = " ".join(words) or name
-    return bool(
-        text in ("t", "year")
-        or not (_MOMENTS | _CALENDAR).isdisjoint(words)
-        or any(pattern.fullmatch(text) for pattern in (_COUNTING, _TIME_AXIS, _ALWAYS_TIME))
-    )
+    return bool(_HINTS.fullmatch(" ".join(_words(name)) or name))
+
+
+def epoch_unit(low: float, high: float) -> float | None:
+    """The ticks in a second, if the numbers between these could be Unix times."""
+    units = (1, 1e3, 1e6, 1e9)
+    return next((u for u in units if _EPOCH[0] * u < low and high < _EPOCH[1] * u), None)
+
+
+def could_be_keys(values: Floats) -> bool:
+    """Whether they are whole, distinct, and too many for that to be chance."""
+    is_enough = len(values) >= 2 * _FEWEST_ROWS
+    return is_enough and not (values % 1).any() and len(np.unique(values)) == len(values)
 
 
 @np.errstate(invalid="ignore", over="ignore")
@@ -133,10 +153,10 @@ def numbering(name: str, values: Floats, steps: Floats, is_first: bool) -> str |
     is_even = rises and float(np.mean(np.abs(steps / np.median(steps) - 1) < 0.05)) >= 0.75
     # Years are measurements as often as not. Only in the first column are they the rows' key.
     is_axis = _TIME_AXIS.fullmatch(text) or name == "t" or (text == "year" and is_first)
-    if _are_stamps(words, present, is_even):
+    if _are_stamps(words, present, steps) or (is_axis and is_even and len(values) >= _FEWEST_ROWS):
         return TIMESTAMP
-    if is_axis and is_even and len(values) >= _FEWEST_ROWS:
-        return TIMESTAMP
+    if _ROW_NUMBERS.fullmatch(text) and could_be_keys(present):
+        return COUNTER
     if not rises or (steps != 1).any() or values[0] % 1 or not _QUANTITIES.isdisjoint(words):
         return None
     are_years = values[0] >= 1500 and values[-1] <= 2200
@@ -146,12 +166,15 @@ def numbering(name: str, values: Floats, steps: Floats, is_first: bool) -> str |
     return COUNTER if values[-1] - values[0] + 1 >= fewest and not are_years else None
 
 
-def _are_stamps(words: Sequence[str], values: Floats, is_even: bool) -> bool:
-    """Whether they are dates such as 20270131, or seconds or their fractions since 1970."""
+def _are_stamps(words: Sequence[str], values: Floats, steps: Floats) -> bool:
+    """Whether they are dates such as 20270131, a spreadsheet's days, or Unix times."""
     low, high = values.min(), values.max()
     is_moment = not _MOMENTS.isdisjoint(words) and _DURATIONS.isdisjoint(words)
-    if any(_EPOCH[0] * unit < low and high < _EPOCH[1] * unit for unit in (1, 1e3, 1e6, 1e9)):
-        return is_moment or (is_even and len(values) >= 2 * _FEWEST_ROWS and not (values % 1).any())
+    if unit := epoch_unit(low, high):
+        is_log = len(steps) >= 2 * _FEWEST_ROWS and (steps >= 0).all() and not (values % 1).any()
+        return is_moment or bool(is_log and 0 < steps.mean() <= _LONGEST_STEP * unit)
+    if _SPREADSHEET_DAYS[0] < low and high < _SPREADSHEET_DAYS[1]:
+        return is_moment and "date" in words
     if (values % 1).any() or (digits := len(f"{high:.0f}")) not in (6, 8, 10, 12, 14):
         return False
     months = values // 10 ** (digits - 6)
@@ -177,6 +200,8 @@ def _is_likely(column: Column) -> bool:
     if not _QUICK_TEST.search(column.name.lower()):
         return False
     text = " ".join(_words(column.name))
+    if text.startswith("id fan"):  # a boiler's induced-draught fan
+        return False
     # Text is copied unasked only if it is called an id, and not for being a code of some kind.
     return bool(_LIKELY.fullmatch(text)) and (column.kind is Kind.NUMBER or "id" in text)
 

@@ -1,5 +1,6 @@
 """The summarize stage: one read of the rows, and more only where the estimator needs them."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Literal, cast
 
@@ -11,6 +12,7 @@ from pca_tasks.errors import counted
 from pca_tasks.estimators.groups import group_check
 from pca_tasks.estimators.refit import scan_changed
 from pca_tasks.estimators.scanning import Scan, Scanners, scan
+from pca_tasks.estimators.screening import no_features
 from pca_tasks.estimators.settling import Settled, settle
 from pca_tasks.estimators.solvers import SOLVERS, fit_budget
 from pca_tasks.estimators.summary import Summary, summary_of, too_few_rows
@@ -18,6 +20,7 @@ from pca_tasks.estimators.training_rows import refuse_holes
 from pca_tasks.estimators.trimming import too_few_to_trim, trim
 from pca_tasks.features.missing import POLICIES, Policy
 from pca_tasks.features.spec import Preparation
+from pca_tasks.features.transforms import SteadyColumnError, Transforms
 from pca_tasks.progress import listener
 from pca_tasks.sources.dataset import Dataset
 from pca_tasks.sources.groups import Grouped
@@ -38,7 +41,11 @@ def summarize(
     """Reduce the rows to counts, means and centred products. A run reuses saved summaries."""
     policy = POLICIES[missing.method]
     budget = fit_budget(dataset, policy, solver)
-    scanners, scans, n_reused = _first_read(dataset, policy, budget, run)
+    try:
+        scanners, scans, n_reused = _first_read(dataset, policy, budget, run)
+    except SteadyColumnError:
+        dataset = _transforming_only_features(dataset, policy, budget)
+        scanners, scans, n_reused = _first_read(dataset, policy, budget, None)
     if not scans:
         raise too_few_rows(dataset, 0, 0)
     sizes = {key: scans[key].tally.n_rows for key in sorted(scans, key=in_order)}
@@ -85,6 +92,16 @@ def _first_read(
     if not (dataset.files or dataset.is_filtered or dataset.roles.group_by):
         scanners = replace(scanners, n_rows=dataset.expected_rows)
     return scanners, scanners.finalize(scan(dataset, scanners, budget.threads)), 0
+
+
+def _transforming_only_features(dataset: Dataset, policy: Policy, budget: Budget) -> Dataset:
+    """Read the rows as they are, to spare the columns that will be left out their transforms."""
+    spec, plain = dataset.spec, copy(dataset)
+    plain.spec = replace(spec, transforms=Transforms())
+    left_out = no_features(plain, _first_read(plain, policy, budget, None)[1])
+    features = [name for name in spec.features if name not in left_out]
+    plain.spec = replace(spec, transforms=spec.transforms.only(features))
+    return plain
 
 
 def _has_holes(group: Settled) -> bool:

@@ -32,6 +32,8 @@ def table(values, fill=None, count=1):
     [
         *((NORMAL, fill, 1) for fill in (-9999, -999, -99, 999.9, 9999, 32767, -32768, -999.25)),
         *((NORMAL, fill, 1) for fill in (9.97e36, 1e20, -3.4028235e38, 1.7976931348623157e308)),
+        *((NORMAL, fill, 1) for fill in (-9998, -3276.8, 6553.5, -9999 * 0.1, -9.99e8)),
+        (NORMAL, -9, 30),
         (NORMAL, -200, 30),
         (RETURNS, -99.99, 188),
         (RETURNS, -99.99, 3),
@@ -103,6 +105,11 @@ def test_one_row_outside_the_sample_is_found_and_each_remedy_works(dtype, fill):
     remedies = map(yaml.safe_load, re.findall(r"to ([{\[].*?\]}?)[ ,.]", str(caught.value)))
     used = [fit_model(frame, 1, missing_values=remedy).n_samples for remedy in remedies]
     assert used == [199_999, 199_999, 200_000]
+
+
+def test_the_remedy_lists_the_fill_values_at_both_ends_of_a_column():
+    with pytest.raises(InputError, match=re.escape("{'v': [-9999, 9999]}")):
+        fit_model(table(np.append(NORMAL, 9999), -9999), 1)
 
 
 def test_a_fill_value_of_one_group_may_lie_among_the_values_of_another():

@@ -89,6 +89,19 @@ def test_a_row_with_no_size_is_refused(rows, value):
         fit_model(frame, 2, transform={"rows": rows})
 
 
+@pytest.mark.parametrize("rows", [None, "snv"])
+def test_columns_left_out_need_not_be_in_the_domain(tmp_path, rows):
+    frame, transform = skewed().abs() + 1, {"columns": {"*": "log"}, "rows": rows}
+    wider = frame.assign(off=0.0, tally=np.arange(len(frame)))
+    wider.to_parquet(tmp_path / "t.parquet")
+    expected = fit_model(frame, 2, transform=transform)
+    run = fit(tmp_path / "t.parquet", tmp_path / "out", 2, transform=transform)
+    assert_allclose(run.scores[["PC1", "PC2"]], expected.transform(frame), atol=1e-9)
+    wider.loc[7, "x1"] = 0
+    with pytest.raises(InputError, match="row 8, column 'x1': log needs"):
+        fit_model(wider, 2, transform=transform)
+
+
 def test_columns_left_out_take_no_part_in_a_row_transform():
     frame, transform = skewed(), {"rows": "snv"}
     wider = frame.assign(same=5.0, none=np.nan, tally=np.arange(len(frame)))

@@ -154,6 +154,19 @@ def test_sql_gives_no_scores_outside_a_domain(engine):
     assert np.flatnonzero(engine(model, frame).PC1.isna()).tolist() == [0, 1, 2]
 
 
+@pytest.mark.parametrize("rows", [None, "snv"])
+@pytest.mark.parametrize(("name", "value"), [("x0", -1), ("x1", -2), ("x3", -0.1)])
+def test_sklearn_fills_a_hole_but_refuses_a_value_outside_a_domain(name, value, rows):
+    frame = skewed()
+    model = fit_model(frame, 2, transform={"columns": COLUMNS, "rows": rows}, missing="mean")
+    pipeline = model.to_sklearn()
+    frame.loc[0, name] = np.nan
+    assert_allclose(pipeline.transform(frame), model.transform(frame), **ROUNDING)
+    frame.loc[0, name] = value
+    with pytest.raises(ValueError, match="infinity"):
+        pipeline.transform(frame)
+
+
 def test_exports_give_unit_rows_if_the_model_does():
     frame = skewed()
     model = fit_model(frame, 3, transform={"rows": "l2"}, overrides={"project.normalize": True})

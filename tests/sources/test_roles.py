@@ -26,7 +26,11 @@ def first(name, values):
 
 @pytest.mark.parametrize(
     "name",
-    ["CustomerID", "customerId", "Sample ID", "ID_client", "userid", "InvoiceNo", "ZIP Code"],
+    [
+        *("CustomerID", "customerId", "Sample ID", "ID_client", "userid", "InvoiceNo", "ZIP Code"),
+        *("FlightNum", "flight_number", "Phone Number", "SKU", "county_fips", "objid"),
+        *("index", "level_0", "RowNumber"),
+    ],
 )
 def test_identifiers_as_people_name_them_are_kept(name):
     roles = plan(FRAME.assign(**{name: WHOLE})).roles
@@ -38,6 +42,11 @@ def test_identifiers_as_people_name_them_are_kept(name):
     [
         *((name, WHOLE) for name in ("acid", "HUMID", "Lipid", "malicAcid", "idle", "ID1", "time")),
         ("Pipe ID", WHOLE / 16),
+        *((name, WHOLE) for name in ("ID fan speed", "price index", "order_num")),
+        ("index", ROWS % 7),
+        ("population", 1_000_000_000 + ROWS * 17_000_000),
+        ("response_time", RNG.integers(8 * 10**8, 2 * 10**9, N)),
+        ("sales_to_date", RNG.integers(44_000, 45_000, N)),
         ("score", RNG.permutation(N) + 1),
         ("age", ROWS + 1),
         ("height", ROWS + 150),
@@ -61,6 +70,9 @@ def test_measurements_that_resemble_them_stay(name, values):
         ("Time (s)", ROWS * 0.25, "a time stored as a number"),
         ("Year", ROWS + 1980, "a time stored as a number"),
         ("on", DAYS.strftime("%Y%m%d").astype(int), "a time stored as a number"),
+        ("order_date", RNG.integers(44_000, 45_000, N), "a time stored as a number"),
+        ("last_login", 1.7e9 + RNG.integers(0, 10**7, N), "a time stored as a number"),
+        ("wheels_off", 1_700_000_000 + np.sort(WHOLE**2 // 9000), "a time stored as a number"),
         ("event_time", 1.8e12 + RNG.integers(0, 10**9, N), "a time stored as a number"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -79,6 +91,27 @@ def test_the_read_finds_a_counter_anywhere_and_the_result_is_as_without_it(tmp_p
     run = fit(frame.assign(k=np.arange(50_000.0)), tmp_path, 2, project__enabled=False)
     assert run.manifest["left_out"] == {"k": "counts the rows"}
     assert_allclose(run.model.eigenvalues, exact_pca(frame)[0][:2], rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "doubt"),
+    [
+        ("target", WHOLE / 3, "a target"),
+        ("hhid", WHOLE, "an identifier"),
+        ("phone", WHOLE + 5_550_000, "an identifier"),
+        ("wheels_off", 1.7e12 + RNG.integers(0, 10**9, N), "a Unix time"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_doubtful_column_stays_with_a_warning_until_it_is_named(tmp_path, name, values, doubt):
+    def doubts(**settings):
+        run = fit(FRAME.assign(**{name: values}), tmp_path, 1, **settings)
+        assert name in run.model.features
+        return [text for text in run.manifest["warnings"] if f"may be {doubt}" in text]
+
+    (warning,) = doubts()
+    assert repr(name) in warning
+    assert not doubts(input__features=["*", name])
 
 
 def test_a_guess_never_leaves_fewer_than_two_features():

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from itertools import pairwise
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,17 @@ def _transform_steps(model: Parameters, names: list[str]) -> list[tuple[str, Any
         columns = _function(p, by_column, {"func": forward}, by_column, {"func": inverse})
         # On the way back, the steps give arrays.
         named = _function(p, None, None, pd.DataFrame, {"columns": names})
-        steps += [("columns", columns), ("names", named)]
+        # Outside its domain a transform gives NaN, which would pass for a hole. So such a value
+        # becomes infinite, which the scaler refuses.
+        edges = pd.Series({name: own.edge if own else -np.inf for name, own in each.items()})
+        outside = {"cond": methodcaller("lt", edges), "other": np.inf}
+        domain = _function(p, pd.DataFrame.mask, outside)
+        steps += [
+            ("domain", domain),
+            ("columns", columns),
+            ("names", named),
+            ("finite", _scaler(p)),
+        ]
     if transforms.rows and ROW_TRANSFORMS[transforms.rows].centres:
         options = {"axis": 1, "ddof": 1, "nan_policy": "omit"}
         steps.append(("rows", _function(p, zscore, options)))
