@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pca_tasks.errors import ConfigError, PcaError, redact
 from pca_tasks.orchestration.login import CLIENT_LOGIN, SERVER_LOGIN, login_file
@@ -14,13 +14,15 @@ from pca_tasks.orchestration.parameters import job_for
 from pca_tasks.orchestration.process import prepare_process
 from pca_tasks.orchestration.server import LocalServer, local_server
 from pca_tasks.progress import listener
-from pca_tasks.store.run import Run
+
+if TYPE_CHECKING:  # NumPy and Arrow can load while the server starts
+    from pca_tasks.store.run import Run
 
 # A run that is started from the form would otherwise wait up to ten seconds to be noticed.
 _SERVING = {"PREFECT_RUNNER_POLL_FREQUENCY": "2"}
 
 
-def run_flow(kind: str, source: str, given: Mapping[str, Any], assignments: list[str]) -> Run:
+def run_flow(kind: str, source: str, given: Mapping[str, Any], assignments: list[str]) -> "Run":
     """Run `fit_pca` or `score_pca`, on the configured server or else on a temporary one."""
     parameters = {name: value for name, value in given.items() if value is not None}
     job_for(kind, source, overrides=assignments, **parameters)  # a bad config needs no server
@@ -64,12 +66,12 @@ def serve_configs(configs: Sequence[str], port: int) -> None:
         if local:
             _say("Starting a local Prefect server.")
             local.wait_until_ready()
-        runner = asyncio.run(register(deployments, local, _say))
+        served = asyncio.run(register(deployments, local, _say))
         if local:
             _say(_how_to_log_in(local, settings.home))
         address = local.address if local else redact(str(settings.ui_url))
         _say(f"The Prefect UI is at {address}. Ctrl-C stops serving.")
-        asyncio.run(serve(runner, local, _say))
+        asyncio.run(serve(served, local, _say))
 
 
 @contextmanager

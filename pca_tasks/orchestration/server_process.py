@@ -28,6 +28,8 @@ def serve(port: int, home: Path, temporary: bool) -> None:
             "PREFECT_SERVER_UI_API_URL": "/api",
             # A run that waits for the one before it would look again only every 30 seconds.
             "PREFECT_SERVER_DEPLOYMENTS_CONCURRENCY_SLOT_WAIT_SECONDS": "5",
+            # Only the UI lists the kinds of block.
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(not temporary),
         }
     )
     import uvicorn

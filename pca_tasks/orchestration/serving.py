@@ -5,6 +5,8 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
+from uuid import UUID
 
 from prefect.client.orchestration import get_client
 from prefect.deployments.runner import RunnerDeployment
@@ -21,11 +23,16 @@ _PROBE_SECONDS = 5
 _OUTAGE_SECONDS = 60  # enough for a server to restart
 
 
+class Served(NamedTuple):
+    runner: Runner
+    deployment_ids: list[UUID]
+
+
 async def register(
     deployments: Sequence[RunnerDeployment], local: LocalServer | None, say: Say
-) -> Runner:
+) -> Served:
     """Put the deployments on the server. If one is refused, none is changed."""
-    runner = Runner()
+    runner, ids = Runner(), []
     async with get_client() as client:
         stored = [await predecessor(client, each, local is not None) for each in deployments]
         for deployment, old in zip(deployments, stored, strict=True):
@@ -35,11 +42,12 @@ async def register(
                     say(f"  It keeps {counted(added, 'schedule')} that its config does not have.")
                 for name in await end_dead_runs(client, old.id):
                     say(f"  The run {name!r} did not survive the last stop.")
-            await runner.aadd_deployment(deployment)
-    return runner
+            ids.append(await runner.aadd_deployment(deployment))
+    return Served(runner, ids)
 
 
-async def serve(runner: Runner, local: LocalServer | None, say: Say) -> None:
+async def serve(served: Served, local: LocalServer | None, say: Say) -> None:
+    runner = served.runner
     tie_runs_to_this_process()
     # It prints a traceback when the server goes away, and carries on without it.
     logging.getLogger("prefect.FlowRunCancellingObserver").setLevel(logging.ERROR)
@@ -55,6 +63,10 @@ async def serve(runner: Runner, local: LocalServer | None, say: Say) -> None:
         running.cancel()
         with suppress(asyncio.CancelledError):
             await running
+        if runner.pause_on_shutdown:
+            async with get_client() as client:
+                for deployment_id in served.deployment_ids:
+                    await end_dead_runs(client, deployment_id)
 
 
 async def _watch_process(server: LocalServer) -> None:

@@ -69,6 +69,7 @@ def test_runs_outlive_no_stop_and_block_nothing_afterwards(server, tmp_path):
     # Its server dies.
     with serving(tmp_path, *configs, PREFECT_SERVER_API_AUTH_STRING="me:mine") as third:
         assert third.state(starting)["type"] == "CRASHED"
+        assert "did not survive" not in third.console  # an orderly stop ends its runs itself
         assert third.finished(third.start("b", **QUICK))["state_type"] == "COMPLETED"
         eventually(lambda: len(third.children()) == 1)
         third.children()[0].kill()
@@ -168,11 +169,11 @@ def test_serving_ends_clearly_when_a_configured_server_stays_away(server, monkey
     async def health(_):
         return next(answers, OSError("gone"))
 
-    runner = asyncio.run(register(deployments_for([write_config("away.yaml")]), None, print))
+    served = asyncio.run(register(deployments_for([write_config("away.yaml")]), None, print))
     monkeypatch.setattr(PrefectClient, "api_healthcheck", health)
     monkeypatch.setattr(serving_module, "_PROBE_SECONDS", 0.1)
     monkeypatch.setattr(serving_module, "_OUTAGE_SECONDS", 0)
     monkeypatch.setattr(serving_module, "tie_runs_to_this_process", lambda: None)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     with pytest.raises(PcaError, match="stopped answering: gone"):
-        asyncio.run(serving_module.serve(runner, None, print))
+        asyncio.run(serving_module.serve(served, None, print))
