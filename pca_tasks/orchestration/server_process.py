@@ -15,7 +15,7 @@ from pca_tasks.orchestration.server import HOST
 
 App = Callable[[Any, Any, Any], Awaitable[None]]  # ASGI
 
-_RETRY_SECONDS = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
+_RETRY_SECONDS = [0.02] * 5 + [0.1] * 5 + [0.5] * 10
 
 
 def serve(port: int, home: Path, temporary: bool) -> None:
@@ -55,14 +55,22 @@ def retrying_when_busy(app: App) -> App:
 
     SQLite refuses a transaction that reads and then writes, if another has written in between.
     """
+    gate = asyncio.Lock()
 
     async def retrying(scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
         received: list[Any] = []
-        for seconds in _RETRY_SECONDS if scope["type"] == "http" else ():
-            if await _attempt(app, scope, _replaying(received, receive), send):
-                return
-            await asyncio.sleep(seconds)
-        await app(scope, _replaying(received, receive) if received else receive, send)
+        async with gate:
+            pass  # new requests wait, or they could keep a repeated one from ever getting through
+        if await _attempt(app, scope, _replaying(received, receive), send):
+            return None
+        async with gate:
+            for seconds in _RETRY_SECONDS:
+                await asyncio.sleep(seconds)
+                if await _attempt(app, scope, _replaying(received, receive), send):
+                    return None
+        return await app(scope, _replaying(received, receive), send)
 
     return retrying
 

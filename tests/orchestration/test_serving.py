@@ -54,7 +54,7 @@ def test_a_run_from_the_form(server, page, tmp_path):
     page.get_by_label("threshold").fill("0.999")
     expect(page.get_by_label("k (Optional)")).to_be_empty()
     page.get_by_label("as_of").fill("2021-01-31")
-    page.get_by_role("button", name="Add item").click()
+    page.get_by_role("button", name="Add item").first.click()
     page.locator("textarea").last.fill("standardize.ddof=0")
     page.screenshot(path=tmp_path / "form.png", full_page=True)
     with page.expect_response("**/create_flow_run") as created:
