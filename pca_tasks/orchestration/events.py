@@ -3,7 +3,6 @@
 from prefect.events import emit_event
 
 from pca_tasks.errors import redact
-from pca_tasks.orchestration.summary import longest_episodes
 from pca_tasks.store.run import Run
 
 DRIFT_EVENT = "pca-tasks.drift.detected"
@@ -21,7 +20,7 @@ def announce_drift(run: Run, gated: bool) -> None:
             "summary": drift["summary"],
             "features": features[:_MOST_NAMED],
             "groups": groups[:_MOST_NAMED],
-            "episodes": longest_episodes(drift),
+            "episodes": drift["episodes"],
             "as_of": run.facts.as_of.isoformat(),
             "path": redact(run.location),
             "model": run.facts.model,

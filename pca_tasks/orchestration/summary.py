@@ -13,7 +13,6 @@ from pca_tasks.errors import counted, listing, redact
 from pca_tasks.store.run import Run
 
 _MOST_NAMES = 12
-_MOST_EPISODES = 10
 _MOST_WARNINGS = 50
 _MARKUP = re.compile(f"[{re.escape(string.punctuation)}]")
 
@@ -81,28 +80,18 @@ def _outcome(run: Run) -> Iterator[Fact]:
         yield "Model", str(facts.model)
         yield "Drift", facts.drift.summary
         drift = run.drift
-        time = next(iter(drift.get("groups") or [drift])).get("time")
-        episodes = longest_episodes(drift)
+        episodes = drift["episodes"]
         if (facts.episodes or 0) > len(episodes):
             yield "Episodes", f"{facts.episodes:,}, of which these are the longest"
-        yield from (("Episode", _episode(episode, time)) for episode in episodes)
+        yield from (("Episode", _episode(episode, drift)) for episode in episodes)
 
 
-def longest_episodes(drift: dict[str, Any]) -> list[dict[str, Any]]:
-    """Of the batch, in time order, or of all its groups, longest first and each with its key."""
-    if "groups" not in drift:
-        return list(drift.get("episodes", []))
-    episodes = [
-        episode | {"group": group["key"]}
-        for group in drift["groups"]
-        for episode in group.get("episodes", [])
-    ]
-    return sorted(episodes, key=lambda episode: -episode["n_rows"])[:_MOST_EPISODES]
-
-
-def _episode(episode: dict[str, Any], time: str | None) -> str:
+def _episode(episode: dict[str, Any], drift: dict[str, Any]) -> str:
+    if "group" in episode:
+        drift = next(group for group in drift["groups"] if group["key"] == episode["group"])
+    unit = "rows" if drift["in_time_order"] is None else drift["time"]
     ends = ("an undated row" if episode[end] is None else episode[end] for end in ("start", "end"))
-    span = "{} {} to {}".format(time or "rows", *ends)
+    span = "{} {} to {}".format(unit, *ends)
     if "group" in episode:
         span = f"group {spelled(episode['group'])}, {span}"
     return f"{span} ({counted(episode['n_rows'], 'row')}), led by {listing(episode['features'])}"

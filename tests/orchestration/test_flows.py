@@ -160,6 +160,8 @@ def test_grouped_runs_show_their_groups(server):
     assert json.loads(shown["fleet-drift"])[0]["group"] == "c"
     (event,) = eventually(lambda: server.events("pca-tasks.drift.detected", "pca-tasks.job.fleet"))
     assert event["payload"]["groups"] == [["c"]]
+    assert event["payload"]["episodes"][0]["group"] == ["c"]
+    assert 'Episode:** group "c", rows' in shown["fleet-summary"].replace("\\", "")
 
 
 def test_jobs_with_names_in_other_scripts_have_their_own_artifacts(server):

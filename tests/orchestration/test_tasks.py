@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from copy import deepcopy
+from datetime import timedelta
 from pathlib import Path
 
 import dask
@@ -14,12 +15,14 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from prefect import flow
+from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
 from threadpoolctl import threadpool_info
 
 from pca_tasks import stages, tasks
 from pca_tasks.config import SelectConfig
 from pca_tasks.flows import fit_pca
+from pca_tasks.orchestration import cancelling
 from pca_tasks.sources.reader import Reader
 from tests.support import assert_columns_match_up_to_sign, exact_pca, fit, low_rank
 
@@ -109,6 +112,19 @@ def test_cancelling_stops_a_submitted_task(server):
     states = []
     host(return_state=True)
     assert states[0].is_cancelled()
+
+
+def test_a_launched_run_that_misses_the_signal_stops_a_little_later(server, monkeypatch):
+    run_id = server.post(
+        f"/deployments/{server.deployment('form')['id']}/create_flow_run",
+        state={"type": "CANCELLED"},
+    )["id"]
+    monkeypatch.setenv("PREFECT__FLOW_RUN_ID", run_id)
+    monkeypatch.setattr(cancelling, "_SIGNAL_DELAY", timedelta(hours=1))
+    cancelling.stop_if_cancelled()
+    monkeypatch.setattr(cancelling, "_SIGNAL_DELAY", timedelta())
+    with pytest.raises(TerminationSignal):
+        cancelling.stop_if_cancelled()
 
 
 def global_state():
