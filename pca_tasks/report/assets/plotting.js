@@ -103,7 +103,7 @@ function draw(element, traces, layout) {
     legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", itemsizing: "constant", font: { size: 11 }, maxheight: 0.5 },
     showlegend: false,
   };
-  const reset = { name: "reset", title: "Reset axes", icon: Plotly.Icons.home, click: show };
+  const reset = { name: "reset", title: "Reset axes", icon: Plotly.Icons.home, click: () => show(Plotly.purge(element)) };
   return Plotly.newPlot(element, traces, { ...shared, ...layout }, {
     displayModeBar: !element.classList.contains("strip") && "hover",
     displaylogo: false,
@@ -111,7 +111,7 @@ function draw(element, traces, layout) {
     doubleClick: "reset",
     typesetMath: false,
     // Listed, because the default buttons include one that uploads the chart.
-    modeBarButtons: [layout.scene ? ["resetCameraDefault3d", "toImage"] : ["zoom2d", "pan2d", reset, "toImage"]],
+    modeBarButtons: [layout.scene ? [reset, "toImage"] : ["zoom2d", "pan2d", reset, "toImage"]],
     toImageButtonOptions: { filename: element.id, scale: 2 },
   });
 }
