@@ -61,7 +61,7 @@ def _opened(file: File, raw: pa.NativeFile, compression: str) -> Iterator[Any]:
         try:
             archive = ZipFile(io.BufferedReader(raw, _REQUEST_BYTES))
             stream = archive.open(_only_table(file, archive))
-        except RuntimeError as error:  # a password, or a method that Python lacks
+        except (RuntimeError, pa.ArrowInvalid, UnicodeError) as error:  # such as a password
             raise InputError(f"Cannot read {file} ({error}). Unpack it first.") from None
         with archive, stream:
             yield stream

@@ -21,6 +21,7 @@ from pca_tasks.sources.formats.text.detection.forms import form
 from pca_tasks.sources.formats.text.detection.marks import Habits
 from pca_tasks.sources.formats.text.detection.subtotals import find_subtotals
 from pca_tasks.sources.formats.text.detection.survey import find_values
+from pca_tasks.sources.formats.text.detection.top import TopRows
 from pca_tasks.sources.formats.text.dialect import Span
 from pca_tasks.sources.formats.text.notation import MISSING, other_mark
 from pca_tasks.sources.formats.text.parser import Parser
@@ -50,7 +51,7 @@ def inspect(file: File, csv: CsvConfig, markers: tuple[str, ...], search: bool =
         return Table((), (), 0, "text: empty")
     typical = typical_rows(opening)
     body = Body.of(opening.rows, typical, opening.width, missing)
-    heading = HeadingSearch(source, opening, body, typical, csv).heading()
+    heading = HeadingSearch(TopRows(source, opening, body, typical), csv).heading()
     parser, ends, notes = find_extent(source, opening, body, heading, csv)
 
     sample = ends.sample(parser.width)

@@ -24,6 +24,7 @@ _SMALL_BYTES = 2**20
 # Of local files, this much is searched for subtotals. A spreadsheet saves few and small files.
 _SEARCHED_BYTES = 32 * 2**20
 _END_ROWS = 4
+_OF_NUMBERS = "0123456789+-eE"
 
 
 class TextInspector:
@@ -57,11 +58,16 @@ def _is_plain(table: TextTable) -> bool:
         and bool(table.pieces and decoder.numeric)
         and not table.has_footer
         and parser.is_native
+        and parser.dialect.delimiter not in _OF_NUMBERS + decoder.habits.decimal
         and parser.start < _SMALL_BYTES // 4
         and parser.width == len(parser.names)
         and not (csv.totals_row or csv.skip_footer or csv.comment or decoder.dressed)
         and not any(column.has_words for column in table.columns)
     )
+
+
+def _is_padded(cell: str) -> bool:
+    return cell.isdigit() and cell[0] == "0" != cell
 
 
 class _Precedent:
@@ -73,13 +79,14 @@ class _Precedent:
         self._empty = tuple(at for at in self._others if self._kinds[at] is Kind.EMPTY)
         self._labels = [at for at in self._others if at not in self._empty]
         self._judged = decoder.numeric[: totals.MOST_SUMS]
+        self._uncoded = [at for at in self._judged if not table.columns[at].is_code]
         self._n_fields = self._judged[-1] + 1
         dialect, decimal = decoder.parser.dialect, decoder.habits.decimal
         # Where 1.234 or 1,234 could be a thousand, each file must show its decimal mark.
         self._needs_proof = decimal == "," or dialect.delimiter == ";"
         self._to_float = float if decimal == "." else lambda cell: float(cell.replace(",", "."))
-        characters = set("0123456789+-eE" + decimal + " " * dialect.padded) - {dialect.delimiter}
-        self._of_numbers = "".join(characters).encode()
+        padding = " " if dialect.padded and not dialect.aligned else ""
+        self._of_numbers = (_OF_NUMBERS + decimal + padding).encode()
 
     def lend(self, source: TextFile) -> Table | None:
         parser, start = self._decoder.parser, self._decoder.parser.start
@@ -95,12 +102,8 @@ class _Precedent:
         if strays.has_repeats(body):
             return None
         decoder = replace(self._decoder, parser=replace(parser, strays=strays, stop=len(data)))
-        lines = body.split(b"\n", 2 * _END_ROWS)
-        lines = (
-            lines[:_END_ROWS]
-            + lines[_END_ROWS:-1]
-            + lines[-1].rsplit(b"\n", _END_ROWS)[-_END_ROWS:]
-        )
+        *lines, rest = body.split(b"\n", _END_ROWS)
+        lines += rest.rsplit(b"\n", _END_ROWS)[-_END_ROWS:]
         chunk = Chunk(data[start:], start)
         if not (
             self._has_known_labels(lines)
@@ -140,13 +143,10 @@ class _Precedent:
         return re.compile(b"(?>%b\r?\n)++" % mark.join(row))
 
     def _has_known_labels(self, lines: list[bytes]) -> bool:
-        """Whether these rows are labelled as the precedent's are, the first and last one fully."""
+        """Whether these rows are labelled as the precedent's are, with none left blank."""
         dialect, missing = self._decoder.parser.dialect, self._decoder.missing
-        rows = (
-            [dialect.fields(line, self._labels[-1] + 1) for line in lines] if self._labels else []
-        )
         for at in self._labels:
-            cells = [row[at] for row in rows]
+            cells = [dialect.fields(line, at + 1)[at] for line in lines]
             kinds = [found.kind for found in forms(cells, missing)]
             if set(kinds) - {Kind.EMPTY} != {self._kinds[at]} or cells[0].endswith(":"):
                 return False
@@ -169,6 +169,8 @@ class _Precedent:
         if not last[-1] or (len(last[-1]) == 1 and is_row_count(rows[-1])):
             return False
         if all(map(axes.YEAR.fullmatch, first)):
+            return False
+        if any(_is_padded(rows[0][at]) for at in self._uncoded):
             return False
         is_ordered = values[0] in (sorted(values[0]), sorted(values[0], reverse=True))
         if is_ordered and axes.is_axis(first, last[-2:]):

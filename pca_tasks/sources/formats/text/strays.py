@@ -1,7 +1,7 @@
 """Lines inside the body that are no rows: a repeated header to skip, or a line to ask about."""
 
 from codecs import BOM_UTF8
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -53,7 +53,7 @@ class Strays:
 
     def refusal(self, chunk: Chunk, row: int, complaint: str) -> InputError:
         """For a row of a prepared chunk. If the table has ended by then, that is the cause."""
-        rows = Excerpt.of(chunk, self.dialect)
+        rows = Excerpt.of(chunk, replace(self.dialect, comment=b""))  # those are gone already
         suspects = {*range(min(row, _NEAR)), *(k for k in rows.after_gaps() if k < row), row}
         for suspect in sorted(suspects):
             line = self.body.line(rows, suspect)
@@ -62,7 +62,7 @@ class Strays:
                 return self._foreign(rows, suspect)
         line = self.body.line(rows, row)
         if self._is_at_top(rows, row) and not line.numbers and not line.is_dated:
-            complaint += f" If the row holds units, {self._units_advice(row + 1)}."
+            complaint += f" If the row holds units, {self.units_advice(row + 1)}."
         elif not line.fits and self.source.file.size < _QUICK_COUNT_BYTES:
             n_lines = self._lines_from(rows, row)
             complaint += f" {_FOOTER_ADVICE.format(n_lines)}" * (n_lines <= _NEAR)
@@ -102,7 +102,7 @@ class Strays:
         if mark := next(filter(rows.fields(first, 1)[0].startswith, COMMENT_MARKS), None):
             remedies.append(f"If it is a comment, set input.csv.comment to {mark!r}.")
         if self._is_at_top(rows, first):
-            remedies.append(f"If it holds units, {self._units_advice(row + 1)}.")
+            remedies.append(f"If it holds units, {self.units_advice(row + 1)}.")
         else:
             remedies.append(_FOOTER_ADVICE.format(self._lines_from(rows, first)))
         if (header := self._next_header(rows, row)) is not None:
@@ -129,7 +129,7 @@ class Strays:
         is_near = self.has_header and rows.chunk.offset == self.start and row < 20
         return is_near and not any(self.body.is_data(self.body.line(rows, k)) for k in range(row))
 
-    def _units_advice(self, n_rows: int) -> str:
+    def units_advice(self, n_rows: int) -> str:
         return f"set input.csv.units_rows to {(self.n_subheadings or 0) + n_rows}"
 
     def _number(self, rows: Excerpt, row: int) -> int:

@@ -46,7 +46,7 @@ DOWNLOADS = {
         '"Release Date","15-01-2025","15-01-2025","15-01-2025"\n'
         '"Next release","13 February 2025","13 February 2025","13 February 2025"\n'
         '"Important Notes","","",""\n' + rows('"20{i:02} Q1","{0}","{1}","{2}"'),
-        ABC,
+        ["Output: all", "Prices: food", "Jobs: men"],
     ),
     "statistics canada": (
         '"Prices 1 2"\n"Frequency: Monthly"\n"Table: 18-10-0004-01"\n\n"Place","a","b","c"\n'
@@ -146,6 +146,9 @@ DOWNLOADS = {
     "trailer": ("n,a,b,c\n" + NAMED + "Rows,40,,\n", ABC),
     "count": ("n,a,b,c\n" + NAMED + "Total rows: 40", ABC),
     "source": ("n,a,b,c\n" + NAMED + "Source: a made-up office\n* provisional\n", ABC),
+    "credit": ("n,a,b,c\n" + NAMED + "\nMade-up Office, 2025\n", ABC),
+    "end mark": ("day,a,b,c\n" + DATED + "EOF\n", ABC),
+    "maturities": ("day,0.25,1,10\n" + DATED, ["0.25", "1", "10"]),
     "numbered columns": ("n,a,b,c\n(1),(2),(3),(4)\n" + NAMED, ABC),
     "hive": (rows("{day}\1{0}\1{1}\1{2}"), ["column_2", "column_3", "column_4"]),
     "appended": (
@@ -250,7 +253,7 @@ def test_the_advice_of_a_refusal_reads_the_table(read, kind, name):
     assert_array_equal(result.numbers[:, -3:], VALUES)
 
 
-@pytest.mark.parametrize("label", ["site {i}", "{day}", "{day:%b %Y}", "{i}", '"a, b {i}"'])
+@pytest.mark.parametrize("label", ["site {i}", "{day}", "{day:%B %Y}", "{i}", '"a, b {i}"'])
 def test_a_last_line_that_is_cut_off_is_an_error(read, label):
     content = "n,a,b,c\n" + rows(label + ",{0},{1},{2}")
     start = content.rindex("\n", 0, -1) + 1
@@ -258,6 +261,11 @@ def test_a_last_line_that_is_cut_off_is_an_error(read, label):
         for line_end in ("", "\n"):
             with pytest.raises(InputError, match="line 41"):
                 read(content[:end] + line_end)
+
+
+def test_a_word_for_an_unknown_date_is_data(read):
+    content = "n,day,a,b,c\nx,unknown,1,5,2\n" + rows("x,{day},{0},{1},{2}") + "y,ongoing,4,2,3\n"
+    assert len(read(content).numbers) == N_ROWS + 2
 
 
 def test_a_zip_must_hold_one_table(read):

@@ -9,6 +9,7 @@ import random
 import subprocess
 import sys
 import tracemalloc
+from contextlib import suppress
 
 import fsspec
 import numpy as np
@@ -23,6 +24,7 @@ from pca_tasks.sources.formats.text import inspect, is_text, parser, source
 from pca_tasks.sources.formats.text.detection import excerpt
 from pca_tasks.sources.table import Kind, Request
 from tests.sources.formats.text.tables import batches, long_table
+from tests.sources.formats.text.test_downloads import DOWNLOADS
 
 NAN = np.nan
 ROWS = [[1.5, 20], [3.25, -4], [0.5, 7]]
@@ -613,3 +615,27 @@ def test_reading_stays_within_its_estimate_of_memory(look, monkeypatch, row, wid
     finally:
         tracemalloc.stop()
     assert batch.numbers.nbytes < held < table.decoder_memory
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_damaged_downloads_are_read_or_refused_under_any_settings(read, seed):
+    rng = random.Random(seed)
+    choices = {
+        "header": [True, False],
+        "skip_rows": [0, 3],
+        "skip_footer": [0, 2],
+        "comment": ["#", "1"],
+        "units_rows": [0, 2],
+        "totals_row": [True, False],
+    }
+    damage = [*'",;\t \n\r#(-$:*²', "\n\n", "Total", "1,3", " p", "1e999", "\ufeff"]
+    n_read = 0
+    for content, _ in rng.sample(list(DOWNLOADS.values()), 20):
+        at = rng.choice([rng.randrange(80), -rng.randrange(1, 80), rng.randrange(len(content))])
+        content = content[:at] + rng.choice(damage) + content[at + rng.choice([0, 0, 5]) :]
+        settings = {
+            key: rng.choice(values) for key, values in choices.items() if rng.random() < 0.1
+        }
+        with suppress(InputError):
+            n_read += bool(read(content, **settings).names)
+    assert n_read > 2

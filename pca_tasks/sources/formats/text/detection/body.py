@@ -11,7 +11,7 @@ import numpy as np
 from pca_tasks.sources.formats.text.detection import words
 from pca_tasks.sources.formats.text.detection.census import take_census
 from pca_tasks.sources.formats.text.detection.excerpt import Excerpt, Opening
-from pca_tasks.sources.formats.text.detection.forms import Form, forms, is_number
+from pca_tasks.sources.formats.text.detection.forms import Form, forms, is_number, may_start_date
 from pca_tasks.sources.table import Kind
 
 MOST_COLUMNS = 200  # enough to tell data from other lines
@@ -113,8 +113,11 @@ class Body:
             labels.append(fields[0])
         numbers = [fields[at] for at, number in zip(values, is_value, strict=True) if number]
         named = [fields[at] for at, number in zip(values, is_value, strict=True) if not number]
-        # Beside numbers, a label with digits may be a date in some other form.
-        captions = labels if named and not numbers else filter(_WORD.match, labels)
+        if numbers or not named:
+            # In a row of data too, a date may be unknown or written in some other form.
+            first = next(filter(None, fields), "")
+            is_word = _WORD.match(first) and (not numbers or not words.is_no_value(first))
+            labels = [first] if first in labels and is_word else []
         return Line(
             fields,
             self._fits(fields, width),
@@ -122,7 +125,7 @@ class Body:
             named,
             len(present) - len(values),
             is_dated,
-            "" if is_dated else next(iter(captions), ""),
+            "" if is_dated else next(iter(labels), ""),
             follows_gap,
         )
 
@@ -150,7 +153,9 @@ class Body:
             return False
         if not self.starts_with_text:
             is_word = first not in self.missing and not words.is_no_value(first)
-            return is_word and len(re.findall(r"[^\W\d]", first)) > 3 - 2 * line.follows_gap
+            return is_word and len(re.findall(r"[^\W\d]", first)) > 2 and not may_start_date(first)
+        if line.follows_gap and not line.fits:
+            return True
         is_prose = len(first.split()) > max(2 * self.label_words, self.label_words + 2)
         return not line.numbers and (line.follows_gap or is_prose)
 

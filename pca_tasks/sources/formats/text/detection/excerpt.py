@@ -94,6 +94,8 @@ class Excerpt:
 
 
 class Opening(NamedTuple):
+    """The first rows of a file, cut at the delimiter that makes the best table of them."""
+
     rows: Excerpt
     width: int  # the number of fields in a row of data
     n_comments: int  # rows at the top that start with a mark such as #
@@ -118,7 +120,7 @@ def read_opening(source: TextFile, csv: CsvConfig) -> Opening:
         comments_end = 0  # rows may start with such a mark too
     if b'"' in data[:comments_end]:
         data = _without_lone_quotes(data[:comments_end]) + data[comments_end:]
-    candidates = []
+    candidates: list[Opening] = []
     for delimiter in [mark for mark in delimiters if mark.encode() in data] or delimiters[:1]:
         gap = delimiter.encode() + b" "
         padded = gap in data and gap in _QUOTED.sub(b'"', data)

@@ -62,6 +62,13 @@ def is_number(cells: Sequence[str]) -> list[bool]:
     return [found.kind is Kind.NUMBER for found in forms(cells)]
 
 
+def may_start_date(cell: str) -> bool:
+    """Whether it could be what is left of a date such as 5 January 2020."""
+    return bool(
+        re.fullmatch(rf"[\d /-]*{_MONTH}[a-z]*[\d /,:-]*|[-\d:.+ ]+T.*", cell, re.IGNORECASE)
+    )
+
+
 def _shapes(cells: Sequence[str]) -> list[str]:
     """Each digit becomes 9, which leaves few distinct cells to judge. A leading zero stays,
     because 0,123 cannot hold a thousands separator."""

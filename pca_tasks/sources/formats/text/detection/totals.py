@@ -105,11 +105,14 @@ def last_summary(body: Body, rows: Excerpt) -> tuple[int, bool]:
 
 def check_first_row(decoder: Decoder, head: Excerpt) -> None:
     if len(head) > 2 and _is_labelled(head, 0, head.spread(100, 1)):
+        strays = decoder.parser.strays
+        line = strays.source.line_at(head.offset(0))
+        remedy = (
+            strays.units_advice(1) if strays.has_header else f"set input.csv.skip_rows to {line}"
+        )
         raise InputError(
-            f"{decoder.parser.source.place(head.offset(0))}: the first row looks like a totals "
-            "row. Set input.csv.units_rows to "
-            f"{(decoder.parser.strays.n_subheadings or 0) + 1} to set it aside, or "
-            "input.csv.totals_row to false if it is data."
+            f"{strays.source}, line {line}: the first row looks like a totals row. To set it "
+            f"aside, {remedy}. If it is data, set input.csv.totals_row to false."
         )
 
 

@@ -33,7 +33,7 @@ _UNIT = re.compile(
     r"int(?:eger)?|float|double|real|numeric|number|continuous",
     re.IGNORECASE,
 )
-_RULE = re.compile(r"[-=_+|: ]*(?:--|==|__)[-=_+|: ]*")
+_RULE = re.compile(r"[-=_+|: ]*(?:--|==|__)[-=_+|: ]*|```")
 
 
 def is_no_value(word: str) -> bool:
