@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ from pca_tasks.sources.formats.frames import Frame
 from pca_tasks.sources.planning import NoRowsError, ReadRequest, plan
 
 _PLAIN = ScoresForm()
+_FEW_ROWS = 64
+_SAFE_SQUARES = float(np.finfo(np.float32).max) ** 2  # no score then overflows, in any type
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,19 +43,53 @@ class _Task:
     # Spares a plan, which costs more than a few rows do.
     of_matrix: Callable[[Floats], Scores] | None = None
 
-
-def transform(spec: FeatureSpec, router: Router, data: Frame) -> Frame:
-    features = spec.features if router.diagnoses else None
-    table = ScoresTable(component_names(router.n_components), _PLAIN, features)
-    scoring = _Scoring(router)
-    return _apply(
-        data, _Task(spec, table, scoring.block, None if spec.group_by else scoring.matrix)
-    )
+    @cached_property
+    def columns(self) -> pd.Index:
+        return pd.Index(self.table.names)
 
 
-def contributions(spec: FeatureSpec, router: Router, data: Frame) -> Frame:
-    table = ScoresTable(router.used_features, _PLAIN)
-    return _apply(data, _Task(spec, table, _Scoring(router).contributions))
+class Scoring:
+    """A model's ways with rows in memory. It is made once, which costs more than a row does."""
+
+    def __init__(self, spec: FeatureSpec, router: Router) -> None:
+        self.router = router
+        features = spec.features if router.diagnoses else None
+        table = ScoresTable(component_names(router.n_components), _PLAIN, features)
+        self._scores = _Task(spec, table, self._block, None if spec.group_by else self._matrix)
+        self._shares = _Task(spec, ScoresTable(router.used_features, _PLAIN), self._contributions)
+        self._is_linear = not (router.diagnoses or spec.transforms or router.form.normalize)
+
+    def transform(self, data: Frame) -> Frame:
+        return _apply(data, self._scores)
+
+    def contributions(self, data: Frame) -> Frame:
+        return _apply(data, self._shares)
+
+    def _block(self, block: Block) -> Scores:
+        return self.router.scores(self._route(block))
+
+    def _matrix(self, values: Floats) -> Scores:
+        scorer = self.router.scorers[EVERYONE]
+        if self._is_linear and len(values) <= _FEW_ROWS:
+            # The checks cost more than a few rows do, and whatever they look for shows here.
+            with np.errstate(all="ignore"):
+                scores = scorer.model.scores(values)
+                if np.vdot(scores, scores) < _SAFE_SQUARES:
+                    return Scores(scores, None, {})
+        has_holes = check_finite(values, self.router.features, _locate)
+        return scorer.score(values, has_holes, _locate).given_out()
+
+    def _contributions(self, block: Block) -> Scores:
+        return self.router.by_feature(self._route(block), lambda scored: scored.spe_contributions)
+
+    def _route(self, block: Block) -> list[Share]:
+        shares = self.router.route(block)
+        if unknown := {share.key: len(share.block) for share in shares if share.scored is None}:
+            listener().warn(
+                f"{sum(unknown.values()):,} rows have no scores, since the model has no such "
+                f"group: {named(list(unknown))}. It has {named(list(self.router.models))}."
+            )
+        return shares
 
 
 def inverse_transform(model: Parameters, scores: Frame) -> Frame:
@@ -68,30 +105,6 @@ def inverse_transform(model: Parameters, scores: Frame) -> Frame:
     if vector and vector in getattr(scores, "column_names", getattr(scores, "columns", ())):
         spec = FeatureSpec(tuple(f"{vector}[{at}]" for at in range(k)), {vector: k})
     return _apply(scores, _Task(spec, table, rebuilding.block, rebuilding.matrix))
-
-
-@dataclass(frozen=True)
-class _Scoring:
-    router: Router
-
-    def block(self, block: Block) -> Scores:
-        return self.router.scores(self._route(block))
-
-    def matrix(self, values: Floats) -> Scores:
-        has_holes = check_finite(values, self.router.features, _locate)
-        return self.router.scorers[EVERYONE].score(values, has_holes, _locate).given_out()
-
-    def contributions(self, block: Block) -> Scores:
-        return self.router.by_feature(self._route(block), lambda scored: scored.spe_contributions)
-
-    def _route(self, block: Block) -> list[Share]:
-        shares = self.router.route(block)
-        if unknown := {share.key: len(share.block) for share in shares if share.scored is None}:
-            listener().warn(
-                f"{sum(unknown.values()):,} rows have no scores, since the model has no such "
-                f"group: {named(list(unknown))}. It has {named(list(self.router.models))}."
-            )
-        return shares
 
 
 @dataclass(frozen=True)
@@ -138,7 +151,7 @@ def _to_frame(frame: Frame, task: _Task) -> Frame:
     if task.table.features is not None or not parts:
         return to_pandas(_joined(parts, task.table)).set_axis(frame.index)
     matrix = parts[0].matrix if len(parts) == 1 else np.concatenate([p.matrix for p in parts])
-    return pd.DataFrame(matrix, frame.index, list(task.table.names), copy=False)
+    return pd.DataFrame(matrix, frame.index, task.columns.view(), copy=False)
 
 
 def _of_array(data: Any, task: _Task) -> Frame:

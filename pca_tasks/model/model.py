@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,9 @@ from pca_tasks.sources.formats.frames import Frame
 from pca_tasks.sources.groups import Grouped, find_key
 from pca_tasks.storage.documents import read_document
 from pca_tasks.storage.locations import absolute
+
+if TYPE_CHECKING:
+    from pca_tasks.model.frames import Scoring
 
 
 @dataclass(frozen=True)
@@ -43,15 +46,11 @@ class _AnyModel:
 
         `diagnostics` adds the columns that `project.diagnostics` adds.
         """
-        from pca_tasks.model.frames import transform
-
-        return transform(self.spec, self._routers[bool(diagnostics)], data)
+        return self._scorings[bool(diagnostics)].transform(data)
 
     def contributions(self, data: Frame) -> Frame:
         """Rows by features: each feature's squared residual. A row sums to its SPE."""
-        from pca_tasks.model.frames import contributions
-
-        return contributions(self.spec, self._routers[False], data)
+        return self._scorings[False].contributions(data)
 
     def _repr_html_(self) -> str:
         from pca_tasks.model.notebook import summary_html
@@ -59,11 +58,14 @@ class _AnyModel:
         return summary_html(cast(Parameters, self))
 
     @cached_property
-    def _routers(self) -> list[Router]:
-        return [Router(self.spec.features, self.members, diagnoses) for diagnoses in (False, True)]
+    def _scorings(self) -> "list[Scoring]":
+        from pca_tasks.model.frames import Scoring
+
+        routers = (Router(self.spec.features, self.members, asked) for asked in (False, True))
+        return [Scoring(self.spec, router) for router in routers]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_routers"}
+        return {name: value for name, value in vars(self).items() if name != "_scorings"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -181,3 +181,10 @@ def test_a_vector_of_scores_gives_the_rows_back(tmp_path):
 def test_a_series_is_refused_as_no_table(model):
     with pytest.raises(InputError, match=r"Expected a pandas or Dask frame.*found Series"):
         model.transform(low_rank().iloc[0])
+
+
+def test_scores_do_not_share_their_column_names():
+    frame = low_rank(30, 3)
+    model = fit_model(frame, 2)
+    model.transform(frame).columns.name = "mine"
+    assert model.transform(frame).columns.name is None

@@ -81,7 +81,7 @@ def test_counters_and_times_are_left_out_unless_named(tmp_path, form, name, valu
     data = as_form(first(name, values), form, tmp_path)
     assert fit_model(data, 1).features == FEATURES
     assert name in fit_model(data, 1, features=[name, "x*"]).features
-    if form in ("csv", "pandas", "arrow"):  # the others show few first rows here, or none
+    if form in ("csv", "pandas", "arrow"):  # the others show few first rows here
         roles = plan(data).roles
         assert (roles.left_out, roles.keep) == ({name: reason}, (name,))
 
@@ -137,7 +137,12 @@ def test_keeping_everything_takes_no_feature_away():
     assert plan(FRAME, keep=["*", "x1"], features="*").features == ("x0", "x2")
 
 
-@pytest.mark.parametrize("form", ["csv", "parquet", "pandas", "arrow"])
+@pytest.mark.parametrize("form", FORMS)
+def test_fractions_show_a_measurement_in_every_form(tmp_path, form):
+    assert "Pipe ID" in plan(as_form(first("Pipe ID", WHOLE / 16), form, tmp_path)).features
+
+
+@pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
     ("values", "is_kept"),
     [
