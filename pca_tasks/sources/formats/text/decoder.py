@@ -78,12 +78,13 @@ class Decoder:
         text = tuple(dict.fromkeys([*(numbers[at] for at in pending), *verbatim]))
         # Looking for markers slows the parser by a tenth, so it is spared where none were seen.
         gaps = self.has_gaps or self.parser.width > len(self.parser.names)
-        table = None
-        for missing in ([] if gaps else [frozenset[str]()]) + [self.missing] * bool(native or text):
+        if not native and not text:
+            return None
+        for missing in [self.missing] if gaps else [frozenset[str](), self.missing]:
             table = self.parser.typed(chunk.data, native, text, self.habits.decimal, missing)
             if table is not None:
                 break
-        if table is None or not table.num_rows or not (native or text):
+        if table is None or not table.num_rows:
             return None
         batches = table.select(range(len(native))).to_batches()
         values = to_matrix(batches[0] if len(batches) == 1 else pa.concat_batches(batches))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -126,8 +127,15 @@ def zero_pattern(sign: str) -> str:
 def blank_to_null(cells: pa.Array, missing: Sequence[str] = ("",)) -> pa.Array:
     """Trimmed text, null where it is one of the markers."""
     cells = pc.utf8_trim_whitespace(cells)
-    absent = pc.is_in(cells, value_set=from_strings(missing))
+    absent = pc.is_in(cells, options=_lookup(tuple(missing)))
+    if not absent.true_count:
+        return cells
     return pc.if_else(absent, pa.nulls(len(cells), pa.string()), cells)
+
+
+@lru_cache(maxsize=16)
+def _lookup(markers: tuple[str, ...]) -> pc.SetLookupOptions:
+    return pc.SetLookupOptions(from_strings(markers))
 
 
 def _are_bare(cells: pa.Array) -> bool:

@@ -44,7 +44,8 @@ class Cells(NamedTuple):
     @classmethod
     def of(cls, columns: Sequence[pa.ChunkedArray]) -> "Cells":
         chunks = [chunk for column in columns for chunk in column.chunks]
-        return cls(pa.concat_arrays(chunks or [pa.nulls(0, pa.string())]), len(columns[0]))
+        chunks = chunks or [pa.nulls(0, pa.string())]
+        return cls(chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks), len(columns[0]))
 
 
 @dataclass(frozen=True, eq=False)
