@@ -46,7 +46,7 @@ class Observation:
         return cls(
             float(counts.sum()),
             float(counts @ counts),
-            Marginals.of(z, counts),
+            _marginals(z, weights),
             lowest,
             highest,
             ClippedSums.of(z, weights, baseline.factors),
@@ -78,6 +78,16 @@ class Observation:
     @property
     def present_share(self) -> Floats:
         return (self.marginals.weight / (self.weight or 1)).clip(0, 1)
+
+
+def _marginals(z: Floats, weights: Floats | None) -> Marginals:
+    """Healthy rows lie around zero, where centring them would gain no digit."""
+    if weights is None and len(z):
+        mean, squares = np.ones(len(z)) @ z / len(z), np.vecdot(z, z, axis=0)
+        centred = squares - len(z) * mean**2
+        if (centred >= squares / 10).all():
+            return Marginals(np.full(len(mean), float(len(z))), mean, np.zeros(len(mean)), centred)
+    return Marginals.of(z, weights)
 
 
 def _head_size(n_features: int) -> int:

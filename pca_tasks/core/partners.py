@@ -35,6 +35,12 @@ class ClippedSums:
             holes = np.isnan(x)
             x[holes] = 0
             sums = counts @ x
+        if holes is None and weights is None and len(factors) <= 2 * _N_FACTORS:
+            # With so few features, one product of the values costs less than those of the scores.
+            products, t = x.T @ x, sums @ factors
+            crossed = products @ factors
+            xt = np.einsum("ij,ij->i", crossed, factors)
+            return cls(sums, products.diagonal(), xt, factors @ t, t, factors.T @ crossed)
         scores = factors.T @ x.T
         weighted = scores if weights is None else scores * weights
         t = scores @ counts
@@ -42,7 +48,8 @@ class ClippedSums:
         if holes is not None:
             t_where_present -= np.einsum("ij,ji->j", weighted @ holes, factors)
         xt = np.einsum("ij,ji->j", weighted @ x, factors)
-        return cls(sums, counts @ np.square(x, out=x), xt, t_where_present, t, weighted @ scores.T)
+        xx = np.vecdot(x, x, axis=0) if weights is None else weights @ np.square(x, out=x)
+        return cls(sums, xx, xt, t_where_present, t, weighted @ scores.T)
 
     def merge(self, other: "ClippedSums") -> "ClippedSums":
         return ClippedSums(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))

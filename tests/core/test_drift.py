@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from pca_tasks.core.observation import Observation
 from tests.core.simulation import (
     FAULTS,
     TAILS,
@@ -125,6 +126,17 @@ def test_neither_blocks_nor_the_scale_of_weights_matter(draw, old):
     assert len(expected) >= 3
     assert [entry.pop("signals") for entry in found] == [entry.pop("signals") for entry in expected]
     assert found == [pytest.approx(entry) for entry in expected]
+
+
+@pytest.mark.parametrize("p", [6, 40])
+def test_rows_without_weights_are_summed_as_rows_of_weight_one(p):
+    draw = population(p)
+    baseline, z = Fitted(draw(500)).monitor.baseline, 2 * draw(300) + 0.5
+    plain, weighted = (Observation.of(z, of, baseline) for of in (None, np.ones(300)))
+    assert_allclose(plain.marginals.mean, weighted.marginals.mean)
+    assert_allclose(plain.marginals.squares, weighted.marginals.squares)
+    for name, sums in vars(plain.clipped).items():
+        assert_allclose(sums, getattr(weighted.clipped, name), atol=1e-9, err_msg=name)
 
 
 def test_large_weights_are_not_many_rows():
