@@ -1,11 +1,19 @@
 import pytest
 
+from tests.browser import chromium
 from tests.report.pages import drawn
 
 # Plots are drawn as they near the screen, and a screen that held them all would be slow to paint.
 _ALL_NEAR = """window.IntersectionObserver = class extends IntersectionObserver {
   constructor(callback) { super(callback, { rootMargin: "20000px" }); }
 }"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """One for each file, since no test here uses Prefect."""
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

@@ -47,8 +47,8 @@ def test_nothing_overflows_or_overprints_as_the_screen_narrows(run, page, visit)
         assert len(set(texts(page, "#scores .legendtext"))) == 7
 
 
-def test_a_swipe_on_a_plot_scrolls_the_page(run, page):
-    phone = page.context.browser.new_page(viewport={"width": 390, "height": 800}, has_touch=True)
+def test_a_swipe_on_a_plot_scrolls_the_page(run, browser):
+    phone = browser.new_page(viewport={"width": 390, "height": 800}, has_touch=True)
     phone.goto((run.path / "report.html").as_uri())
     session = phone.context.new_cdp_session(phone)
     for plot in ("#scores", "#scores3d"):
@@ -60,6 +60,7 @@ def test_a_swipe_on_a_plot_scrolls_the_page(run, page):
             session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
         phone.wait_for_function("before => scrollY > before + 50", arg=before)
         session.send("Input.dispatchTouchEvent", {"type": "touchCancel", "touchPoints": []})
+    phone.close()
 
 
 def test_a_number_follows_a_right_to_left_name_unchanged(page, visit, tmp_path):
