@@ -17,7 +17,7 @@ _SKEW_ROWS = (20, 2000)  # the fewest and the most to judge by
 def advice(spec: FeatureSpec, scan: Scan, presumed: frozenset[str]) -> list[str]:
     """`presumed` are the features that no setting asked for."""
     warnings = [
-        f"{listing(names)} may be {role}, but shapes the components like any feature. If so, list "
+        f"The features include {listing(names)}, which may be {role}. If so, list "
         "it under input.keep or input.exclude. If it is a measurement, say so with "
         f"input.features: ['*', {quote(names[0])}]."
         for role, found in ({} if spec.transpose else _doubtful(spec, scan)).items()
@@ -32,7 +32,7 @@ def _doubtful(spec: FeatureSpec, scan: Scan) -> dict[str, list[str]]:
     low, high = scan.tally.raw.lowest, scan.tally.raw.highest
     whole = np.flatnonzero(are_whole(scan.tally.raw)).tolist()
     return {
-        "a target": [name for name in features if name in _TARGETS],
+        "a value to predict": [name for name in features if name in _TARGETS],
         "an identifier": [
             features[at]
             for at in whole

@@ -156,6 +156,8 @@ def _to_frame(frame: Frame, task: _Task) -> Frame:
 
 def _of_array(data: Any, task: _Task) -> Frame:
     features = task.spec.features
+    if isinstance(data, np.ndarray) and data.ndim == 2 and data.shape[1] > len(features):
+        data = _fitted_columns(data, features)
     if not isinstance(data, np.ndarray) or data.shape[1:] != (len(features),):
         found = f"shape {data.shape}" if isinstance(data, np.ndarray) else type(data).__name__
         raise InputError(
@@ -167,6 +169,13 @@ def _of_array(data: Any, task: _Task) -> Frame:
         return task.of_matrix(_blanked(data, [data.dtype] * len(features), task.spec)).matrix
     frame = _to_frame(pd.DataFrame(data, columns=list(features), copy=False), task)
     return frame.to_numpy() if is_numbers else frame
+
+
+def _fitted_columns(array: NDArray[Any], features: Sequence[str]) -> NDArray[Any]:
+    """A fit names an array's columns by position, and may have left some of them out."""
+    places = [int(name) for name in features if name.isdecimal()]
+    are_of_it = len(places) == len(features) and max(places) + 1 == array.shape[1]
+    return array[:, places] if are_of_it else array
 
 
 def _joined(parts: Sequence[Scores], table: ScoresTable) -> pa.Table:

@@ -188,3 +188,11 @@ def test_scores_do_not_share_their_column_names():
     model = fit_model(frame, 2)
     model.transform(frame).columns.name = "mine"
     assert model.transform(frame).columns.name is None
+
+
+def test_an_array_is_scored_whole_though_the_fit_left_columns_out():
+    values = low_rank(30, 3).to_numpy()
+    whole = np.column_stack([np.arange(30), values[:, 0], np.ones(30), values[:, 1:]])
+    model, expected = fit_model(whole, 2), fit_model(values, 2).transform(values)
+    assert_allclose(model.transform(whole), expected, atol=1e-12)
+    assert_allclose(model.transform(values), expected, atol=1e-12)

@@ -96,7 +96,7 @@ def test_the_read_finds_a_counter_anywhere_and_the_result_is_as_without_it(tmp_p
 @pytest.mark.parametrize(
     ("name", "values", "doubt"),
     [
-        ("target", WHOLE / 3, "a target"),
+        ("target", WHOLE / 3, "a value to predict"),
         ("hhid", WHOLE, "an identifier"),
         ("phone", WHOLE + 5_550_000, "an identifier"),
         ("wheels_off", 1.7e12 + RNG.integers(0, 10**9, N), "a Unix time"),
