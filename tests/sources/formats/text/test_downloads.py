@@ -149,6 +149,7 @@ DOWNLOADS = {
     "credit": ("n,a,b,c\n" + NAMED + "\nMade-up Office, 2025\n", ABC),
     "end mark": ("day,a,b,c\n" + DATED + "EOF\n", ABC),
     "maturities": ("day,0.25,1,10\n" + DATED, ["0.25", "1", "10"]),
+    "maturities by day": ("day,1,2,10\n" + rows("{day:%Y%m%d},{0},{1},{2}"), ["1", "2", "10"]),
     "numbered columns": ("n,a,b,c\n(1),(2),(3),(4)\n" + NAMED, ABC),
     "hive": (rows("{day}\1{0}\1{1}\1{2}"), ["column_2", "column_3", "column_4"]),
     "appended": (

@@ -75,7 +75,7 @@ class TopRows:
     def is_numbered(self, row: int) -> bool:
         """Whether it has a name above dates, and then distinct numbers such as maturities."""
         line = self.line(row)
-        is_distinct = len(set(line.numbers)) == len(self.body.numeric)
+        is_distinct = len({*line.numbers, *line.words}) == len(self.body.numeric)
         return is_distinct and bool(line.caption) and not line.caption.endswith(":")
 
     def may_have_names(self, row: int) -> bool:
