@@ -83,7 +83,7 @@ class Observation:
 def _marginals(z: Floats, weights: Floats | None) -> Marginals:
     """Healthy rows lie around zero, where centring them would gain no digit."""
     if weights is None and len(z):
-        mean, squares = np.ones(len(z)) @ z / len(z), np.vecdot(z, z, axis=0)
+        mean, squares = np.ones(len(z)) @ z / len(z), np.vecdot(z.T, z.T)
         centred = squares - len(z) * mean**2
         if (centred >= squares / 10).all():
             return Marginals(np.full(len(mean), float(len(z))), mean, np.zeros(len(mean)), centred)

@@ -48,7 +48,7 @@ class ClippedSums:
         if holes is not None:
             t_where_present -= np.einsum("ij,ji->j", weighted @ holes, factors)
         xt = np.einsum("ij,ji->j", weighted @ x, factors)
-        xx = np.vecdot(x, x, axis=0) if weights is None else weights @ np.square(x, out=x)
+        xx = np.vecdot(x.T, x.T) if weights is None else weights @ np.square(x, out=x)
         return cls(sums, xx, xt, t_where_present, t, weighted @ scores.T)
 
     def merge(self, other: "ClippedSums") -> "ClippedSums":
