@@ -44,6 +44,7 @@ def test_the_charts_lead_and_shade_the_episode_where_it_was(model, page, visit, 
     layout = page.eval_on_selector("#control", "plot => plot.layout")
     band, *lines = layout["shapes"]
     assert [band["x0"], band["x1"]] == texts(page, "#episodes time")
+    assert layout["annotations"][0]["x"] == "2025-03-01T06:39:30.000"
     limits = run.model.monitor.limits
     assert [(line["yref"], line["y0"]) for line in lines] == [("y", limits.t2), ("y2", limits.spe)]
     for name, axis in (("t2", layout["yaxis"]), ("spe", layout["yaxis2"])):
@@ -53,6 +54,15 @@ def test_the_charts_lead_and_shade_the_episode_where_it_was(model, page, visit, 
     medians = page.eval_on_selector("#distribution-1", "plot => plot.data.map(t => t.median[0])")
     expected = [ROWS.x3[:1000].median(), batch.x3.median()]
     np.testing.assert_allclose(medians, expected, rtol=0, atol=0.05 * ROWS.x3.std())
+
+
+def test_a_long_episode_keeps_its_number_beside_a_brief_one(model, page, visit, tmp_path):
+    batch = faulty(3000)
+    batch.loc[285:292, "x1"] += 6 * batch.x1.std()
+    visit(score(batch, model, tmp_path), width=390)
+    assert texts(page, "#episodes tr th .fired") == ["1.", "2."]
+    numbers = page.eval_on_selector("#control", "plot => plot.layout.annotations")
+    assert [each["text"] for each in numbers if 301 <= each["x"] <= 500] == ["2"]
 
 
 def test_a_long_batch_keeps_its_peaks_even_where_times_are_missing(model, tmp_path):

@@ -38,19 +38,22 @@ function episodeBand(episode) {
   return { type: "rect", x0: start, x1: end, yref: "paper", y0: 0, y1: 1, fillcolor, line, layer: "below" };
 }
 
-// The numbers of the listed episodes, as far as they have room.
+// The numbers of the listed episodes, each above its middle. Where room is short, the longest get it.
 function episodeNumbers(element) {
-  const along = (place) => (TIMELINE.isDated ? Date.parse(place.replace(" ", "T")) : place);
+  // The times have no zone, and UTC keeps the browser's own from moving them.
+  const along = (place) => (TIMELINE.isDated ? Date.parse(place.includes(" ") ? `${place.replace(" ", "T")}Z` : place) : place);
   const [low, high] = span(TIMELINE.places.map(along), 0.05);
   const room = (high - low) / (element.clientWidth - 120);
-  let free = -Infinity;
-  return TIMELINE.episodes.flatMap((episode) => {
-    const [{ number, listed }, [start]] = [episode, endsOf(episode)];
-    if (!listed || along(start) < free) return [];
-    free = along(start) + room * (widthOf(String(number)) + 6);
-    const font = { size: NAME_SIZE, color: colorOf("bad") };
-    return { text: String(number), x: start, y: 1, yref: "paper", yanchor: "bottom", showarrow: false, font };
-  });
+  const font = { size: NAME_SIZE, color: colorOf("bad") };
+  const numbers = [];
+  for (const episode of TIMELINE.episodes.filter(({ listed }) => listed).sort((a, b) => b.n_rows - a.n_rows)) {
+    const [text, [start, end]] = [String(episode.number), endsOf(episode).map(along)];
+    const middle = (start + end) / 2;
+    const isClear = (other) => Math.abs(other.middle - middle) > room * (widthOf(text + other.text) / 2 + 6);
+    if (numbers.every(isClear)) numbers.push({ text, middle });
+  }
+  const placeAt = (middle) => (TIMELINE.isDated ? new Date(middle).toISOString().slice(0, -1) : middle);
+  return numbers.map(({ text, middle }) => ({ text, x: placeAt(middle), y: 1, yref: "paper", yanchor: "bottom", showarrow: false, font }));
 }
 
 function control(element) {
