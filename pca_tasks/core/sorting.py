@@ -1,7 +1,8 @@
 """Telling a table that is merely sorted from a time series, though both resemble their neighbours.
 
 Sorted rows are independent once the sort key is allowed for. The key is a feature that never turns
-back, or else a class, which shows as abrupt steps between levels that do not recur.
+back; a class, which shows as abrupt steps between levels that do not recur; or a column that is no
+feature, such as a target, which shows as one trend that the features share.
 """
 
 import math
@@ -14,13 +15,15 @@ from pca_tasks.core.arrays import Floats
 _MOST_CLASSES = 100
 _ROWS_PER_CLASS = 12  # on average, at least
 _SHORTEST_CLASS = 3
+_ROWS_PER_SLICE = 20
+_FEWEST_SLICES = 20  # a shorter wander too often looks like a trend
 _SLIGHT = 0.1  # a correlation between neighbours
 
 
 def is_sorted(x: Floats) -> bool:
     """`x` holds columns of mean 0 and variance 1, in input order."""
     steps = np.diff(x, axis=0)
-    return _by_feature(x, steps) or _by_class(x, steps)
+    return _by_feature(x, steps) or _by_class(x, steps) or _by_unseen_key(x)
 
 
 def _by_feature(x: Floats, steps: Floats) -> bool:
@@ -35,6 +38,36 @@ def _by_feature(x: Floats, steps: Floats) -> bool:
     keys, others = rest[:, is_key], rest[:, ~is_key]
     # A time series may hold a counter, or a setting that was changed once.
     return _are_independent(others - keys @ np.linalg.lstsq(keys, others)[0])
+
+
+def _by_unseen_key(x: Floats) -> bool:
+    """Whether all that is slow is one trend that never turns back, as a wander would."""
+    n_slices = min(len(x) // _ROWS_PER_SLICE, 50)
+    if n_slices < _FEWEST_SLICES:
+        return False
+    edges = np.linspace(0, len(x), n_slices + 1).astype(int).tolist()
+    levels, size = _levels(x, edges), len(x) / n_slices
+    rest = x - np.repeat(levels, np.diff(edges), axis=0)
+    if not _are_independent(rest):
+        return False
+    # In standard errors, so that chance leaves each level a variance of 1.
+    noise = np.maximum(rest.std(axis=0), 1e-9)
+    levels *= math.sqrt(size) / noise
+    path = np.linalg.eigh(levels @ levels.T)[1][:, -1]
+    path *= np.sign(path @ np.arange(n_slices))
+    direction = path @ levels
+    trend = _never_falling(path)
+    misfit = levels - np.outer(trend, direction)
+    along = np.mean((misfit @ direction) ** 2) / np.var(rest @ (direction / noise))
+    return bool(along < 1.3 and np.mean(misfit**2) < 1 + 2 * math.sqrt(2 / n_slices))
+
+
+def _never_falling(values: Floats) -> Floats:
+    """The nearest such series, by the min-max formula of isotonic regression."""
+    sums, n = np.append(0, np.cumsum(values)), len(values)
+    first, last = np.ogrid[:n, :n]
+    means = (sums[last + 1] - sums[first]) / np.maximum(last + 1 - first, 1)
+    return np.array([means[: at + 1, at:].min(axis=1).max() for at in range(n)])
 
 
 def _by_class(x: Floats, steps: Floats) -> bool:

@@ -260,6 +260,22 @@ def test_a_sorted_table_is_judged_as_keenly_as_a_shuffled_one(n_classes, old):
             assert fitted.blamed(rows + 0.5 * fitted.std * np.eye(8)[0])[0] == "x0"
 
 
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_table_may_be_sorted_by_a_column_that_is_no_feature(noise):
+    for seed in range(3):
+        draw, rng = population(8, seed=seed), np.random.default_rng([seed, 1])
+        rows = draw(2000)
+        target = rows[:, 0] + rows[:, 1] / 2 + noise * rng.normal(size=len(rows))
+        fitted = Fitted(rows[np.argsort(target)])
+        assert fitted.judge(draw(1000))["verdict"] == "stable"
+        assert fitted.blamed(draw(1000) + 0.5 * fitted.std * np.eye(8)[0])[:1] == ["x0"]
+
+
+def test_a_noisy_wander_does_not_pass_for_a_table_sorted_by_an_unseen_column():
+    series = wandering(8, 0.99, noise=1)
+    assert all(Fitted(series(500)).training.dependence for _ in range(20))
+
+
 @pytest.mark.parametrize("case", ["iris", "wine"])
 def test_real_tables_that_are_sorted_by_class_count_as_independent(case):
     path, expected = reference(case)
