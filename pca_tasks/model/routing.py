@@ -15,6 +15,7 @@ from pca_tasks.features.spec import Preparation
 from pca_tasks.model.parameters import Parameters, ScoresForm
 from pca_tasks.model.scorer import TRIMMED, Scored, Scorer, Scores
 from pca_tasks.sources.blocks import Block
+from pca_tasks.sources.groups import KnownKeys
 
 # The diagnostics of a row that has none.
 DIAGNOSTICS: dict[str, Any] = {
@@ -67,9 +68,13 @@ class Router:
     def form(self) -> ScoresForm:
         return next(iter(self.models.values())).form
 
+    @cached_property
+    def _known(self) -> KnownKeys:
+        return KnownKeys(self.models)
+
     def route(self, block: Block) -> list[Share]:
         shares = []
-        for key, places, own in block.groups():
+        for key, places, own in block.groups(self._known):
             scorer = self.scorers.get(key)
             scored = scorer.score(own.values, own.has_holes, own.locate) if scorer else None
             shares.append(Share(key, places, own, scored))

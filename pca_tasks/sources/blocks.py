@@ -14,7 +14,7 @@ from pca_tasks.core.groups import EVERYONE, Key
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import Locate
 from pca_tasks.sources.arrow import from_numpy, taken
-from pca_tasks.sources.groups import group_rows
+from pca_tasks.sources.groups import KnownKeys, group_rows
 from pca_tasks.sources.roles import Roles
 
 # A row's id is its part's number in the bits above these, and its place in that part below.
@@ -111,12 +111,12 @@ class Block:
             self.chance[rows] if len(self.chance) else self.chance,
         )
 
-    def groups(self) -> Iterator[tuple[Key, Ints | None, "Block"]]:
+    def groups(self, known: KnownKeys | None = None) -> Iterator[tuple[Key, Ints | None, "Block"]]:
         """Each group's key, the places of its rows here (None for all of them), and those rows."""
         if not (by := self.roles.group_by):
             yield EVERYONE, None, self
             return
-        keys, order, ends = group_rows(list(map(self.column, by)), by)
+        keys, order, ends = group_rows(list(map(self.column, by)), by, known)
         if len(keys) == 1:
             yield keys[0], None, self
             return

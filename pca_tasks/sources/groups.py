@@ -1,6 +1,7 @@
 """Groups of rows, told apart by their key columns."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
@@ -23,6 +24,7 @@ MAX_GROUPS = 20_000
 UNKNOWN = "The model has no such group, so its rows have no scores."
 ABSENT = "The batch has no rows of this group."
 _MOST_WARNINGS = 5
+_SPELLINGS = re.compile(r"^(-?\d+)\.0+$|^(?i:true|false)$")
 _UUID_BYTES = pa.binary(16)
 
 
@@ -68,7 +70,29 @@ class Grouping(NamedTuple):
     ends: list[int]  # of each group in that order
 
 
-def group_rows(columns: Sequence[pa.Array | pa.ChunkedArray], names: Sequence[str]) -> Grouping:
+class KnownKeys:
+    """Gives a key the spelling that a model has for it. In a CSV file, pandas writes the whole
+    number 1 as 1.0 if its column has a hole, and true as True."""
+
+    def __init__(self, keys: Iterable[Key]) -> None:
+        self._keys = frozenset(keys)
+
+    def __call__(self, key: Key) -> Key:
+        if key in self._keys:
+            return key
+        plain = tuple(value and _SPELLINGS.sub(_plainly, value) for value in key)
+        return plain if plain in self._keys else key
+
+
+def _plainly(match: re.Match[str]) -> str:
+    return match[1] or match[0].lower()
+
+
+def group_rows(
+    columns: Sequence[pa.Array | pa.ChunkedArray],
+    names: Sequence[str],
+    known: KnownKeys | None = None,
+) -> Grouping:
     codes, keys = np.zeros(len(columns[0]), np.int64), list[Key]([()])
     for column, name in zip(columns, names, strict=True):
         own, labels = _encoded(column, name)
@@ -81,6 +105,9 @@ def group_rows(columns: Sequence[pa.Array | pa.ChunkedArray], names: Sequence[st
             raise too_many_groups(names)
         pairs = (divmod(code, len(labels)) for code in present.tolist())
         keys = [(*keys[before], labels[now]) for before, now in pairs]
+    if known and (respelled := list(map(known, keys))) != keys:
+        places = {key: at for at, key in enumerate(dict.fromkeys(respelled))}
+        codes, keys = np.array([places[key] for key in respelled])[codes], list(places)
     # NumPy sorts 16-bit numbers in linear time.
     order = np.argsort(codes.astype(np.uint16), kind="stable")
     return Grouping(keys, order, np.cumsum(np.bincount(codes)).tolist())

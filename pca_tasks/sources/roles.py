@@ -20,7 +20,7 @@ from pca_tasks.sources.table import Kind, block_rows
 
 # A guess from a column's values never leaves a table with fewer features than this.
 FEWEST_FEATURES = 2
-_GROUPED_CELLS = 1 << 22  # in a block, of which each group gets only its share
+_GROUPED_CELLS = 1 << 23  # in a block, of which each group gets only its share
 _LABELS = (Kind.TEXT, Kind.BOOLEAN, Kind.KEY)
 _ALL = "*"
 

@@ -13,7 +13,7 @@ from pca_tasks.errors import InputError, redact
 from pca_tasks.model import GroupedModel, Model
 from pca_tasks.model.parameters import component_names
 from pca_tasks.sources.arrow import from_numpy, taken
-from pca_tasks.sources.groups import find_key, group_rows, keys_of
+from pca_tasks.sources.groups import KnownKeys, find_key, group_rows, keys_of
 from pca_tasks.store.manifest import Manifest
 from pca_tasks.store.run import Run
 
@@ -30,6 +30,7 @@ class GroupRun(Run):
         self._whole, self._by = whole, whole.facts.groups.by
         overview = whole.table("groups")
         keys = keys_of(overview.columns[: len(self._by)], self._by)
+        self._known = KnownKeys(keys)
         self.key: Key = find_key(value, keys, self._by)
         if reason := overview["skipped"][keys.index(self.key)].as_py():
             raise InputError(f"The group {spelled(self.key)} was skipped: {reason}")
@@ -87,7 +88,7 @@ class GroupRun(Run):
     def _rows(self, table: pa.Table, key_columns: list[pa.ChunkedArray]) -> pa.Table:
         if not len(table):
             return table
-        keys, order, ends = group_rows(key_columns, self._by)
+        keys, order, ends = group_rows(key_columns, self._by, self._known)
         rows = np.split(order, ends)[keys.index(self.key)] if self.key in keys else order[:0]
         return pa.table(
             [taken(column, from_numpy(rows)) for column in table.columns], schema=table.schema

@@ -11,9 +11,10 @@ from pca_tasks.core.buffers import empty_like
 from pca_tasks.core.diagnostics import RowDiagnostics
 from pca_tasks.core.sample import Columns, Sample, Sampler
 from pca_tasks.estimators.summary import Profile, Summary
+from pca_tasks.features.spec import Preparation
 from pca_tasks.model import Model
 from pca_tasks.model.deferred import once
-from pca_tasks.model.scorer import Scored
+from pca_tasks.model.scorer import Scored, Scorer
 from pca_tasks.sources.blocks import Block
 from pca_tasks.sources.names import Header
 from pca_tasks.store import tables
@@ -24,6 +25,8 @@ SAMPLED_POINTS = 2000
 EXTREME_POINTS = 50
 _POINTS_OF_ALL_GROUPS = 40_000
 _PLOTTED_COMPONENTS = 10
+# Most rows that are drawn are dropped again, so rows this narrow are measured only at the end.
+_HELD_FEATURES = 128
 
 Points = dict[str, Sample]
 
@@ -31,6 +34,7 @@ Points = dict[str, Sample]
 @dataclass(frozen=True, eq=False)
 class PointsWatcher:
     model: Model
+    scorer: Scorer
     tags: dict[str, int]  # the carried columns that give the points a `label` and a `color`
     samplers: dict[str, Sampler]
 
@@ -54,7 +58,8 @@ class PointsWatcher:
             samplers |= {
                 name: Sampler(min(EXTREME_POINTS, sampled // 10)) for name in ("t2", "spe")
             }
-        return cls(scene.model, tags, samplers)
+        scorer = Scorer(scene.model, Preparation(scene.model.spec), is_training=bool(scene.profile))
+        return cls(scene.model, scorer, tags, samplers)
 
     def chunk(self, block: Block, scored: Scored) -> Points:
         chance = block.chance
@@ -77,10 +82,10 @@ class PointsWatcher:
             return Artifacts()
         columns = {key: np.concatenate([c[key] for _, c in drawn]) for key in drawn[0][1]}
         columns["extreme"] = np.concatenate(
-            [np.full(len(c["t2"]), n != "sample") for n, c in drawn]
+            [np.full(len(c["row"]), n != "sample") for n, c in drawn]
         )
         ids, firsts = np.unique(columns["row"], return_index=True)
-        columns = {key: cells[firsts] for key, cells in columns.items()}
+        columns = self._measured({key: cells[firsts] for key, cells in columns.items()})
         columns["row"] = numbering.rows(ids)
         files, file_rows = numbering.places(ids)
         if any(files):
@@ -109,13 +114,19 @@ class PointsWatcher:
         """Whether the difference of two lengths would lose a usual SPE to rounding."""
         return bool(self.model.explained_variance_ratio.sum() > 1 - 1e-9)
 
+    def _measured(self, columns: Columns) -> Columns:
+        """With the rows' scores and diagnostics in place of their values."""
+        if (values := columns.pop("values", None)) is None:
+            return columns
+        few = Scored(self.scorer, values, values, None)
+        return _measures(self.model, few.rows) | {"top_feature": few.top_feature} | columns
+
     def _take(self, block: Block, scored: Scored, rows: Ints) -> Columns:
         if not len(rows):
             return {"row": rows}
-        values = scored.values[rows]
-        few = Scored(scored.scorer, values, values, None)
-        columns = _measures(self.model, few.rows)
-        columns |= {"row": block.ids[rows], "top_feature": few.top_feature}
+        columns: Columns = {"row": block.ids[rows], "values": scored.values[rows]}
+        if len(self.model.features) > _HELD_FEATURES:
+            columns = self._measured(columns)
         if scored.trimmed is not None:
             columns["trimmed"] = scored.trimmed[rows]
         for name, at in self.tags.items():

@@ -346,3 +346,14 @@ def test_large_ids_are_keys(keys, tmp_path):
     assert len(run.group(keys[0]).scores) == 30
     for batch in (frame, frame.astype({"unit": str})):
         assert_allclose(run.model.transform(batch), run.scores[["PC1", "PC2"]])
+
+
+def test_keys_match_as_pandas_writes_them_to_csv(tmp_path):
+    frame = low_rank(400).assign(unit=[1, 2, 2, None] * 100, on=[True] * 200 + [False] * 200)
+    run = fit(frame, tmp_path / "fit", 2, input__group_by=["unit", "on"])
+    frame.to_csv(tmp_path / "batch.csv", index=False)
+    assert "1.0,True" in (tmp_path / "batch.csv").read_text()
+    scored = pca_tasks.score(tmp_path / "batch.csv", model=run, output=tmp_path / "scored")
+    assert scored.manifest["groups"]["unknown"] == 0
+    assert_allclose(scored.scores[["PC1", "PC2"]], run.scores[["PC1", "PC2"]], atol=1e-9)
+    assert len(scored.group((2, True)).scores) == 100
