@@ -1,7 +1,7 @@
 """What the first read shows about the features: which are none, and which hold fill values."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +9,8 @@ import pyarrow as pa
 from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.core.groups import Key
 from pca_tasks.core.tally import Extremes
-from pca_tasks.errors import InputError, listing, quote
 from pca_tasks.estimators.scanning import Scan
-from pca_tasks.features.fill_values import Look, is_fill, look_of, spelled
+from pca_tasks.features.fill_values import Look, fill_refusal, fill_values
 from pca_tasks.features.spec import FeatureSpec
 from pca_tasks.sources.blocks import ROW_BITS
 from pca_tasks.sources.dataset import Dataset
@@ -36,7 +35,7 @@ def screen(dataset: Dataset, scans: Mapping[Key, Scan]) -> Reasons:
     for scan in every if len(every) > 1 else ():
         found += _fill_values(dataset.spec, [scan], scan.tally.raw, Look.STRONG)
     if fills := [(name, value) for name, value in dict.fromkeys(found) if name not in reasons]:
-        raise _refusal(dataset.name, fills)
+        raise fill_refusal(dataset.name, fills)
     return reasons
 
 
@@ -125,33 +124,4 @@ def _numbering(dataset: Dataset, scans: Sequence[Scan], extremes: Extremes) -> R
 def _fill_values(
     spec: FeatureSpec, scans: Sequence[Scan], extremes: Extremes, least: Look
 ) -> Iterator[tuple[str, float]]:
-    """The features that have a fill value at one of their extremes, with that value."""
-    ends = (extremes.lowest, extremes.highest)
-    for end, opposite in (ends, ends[::-1]):
-        for at, value in enumerate(end.tolist()):
-            if (look := look_of(value)) < least or value == opposite[at]:
-                continue
-            name = spec.features[at]
-            # Whoever listed a column's own markers has seen its 99, and has no other way to say so.
-            is_vouched = spec.markers.singles_out(name) and (look < Look.STRONG or 0 < value < 1e6)
-            if is_vouched or spec.markers.says_none(name):
-                continue
-            if is_fill(value, float(opposite[at]), _sampled(scans, at), end):
-                yield name, value
-
-
-def _refusal(where: str, fills: Sequence[tuple[str, float]]) -> InputError:
-    (name, value), *others = fills
-    # All of the column's own: once it has markers, it is no longer asked about some values.
-    markers = ", ".join(spelled(value) for other, value in fills if other == name)
-    column = quote(name)
-    also = ""
-    if others:
-        values = ", ".join(list(dict.fromkeys(spelled(value) for _, value in others))[:4])
-        also = f" So does {values} in {listing(dict(others))}."
-    return InputError(
-        f"{where}, column {column}: {spelled(value)} stands apart from the other values, and looks "
-        f"like a fill value for missing data.{also} If it is one, set input.missing_values to "
-        f"[{markers}], or to {{{column}: [{markers}]}} for this column alone. If it is a "
-        f"measurement, set input.missing_values to {{{column}: []}}."
-    )
+    return fill_values(spec.features, spec.markers, extremes, partial(_sampled, scans), least)

@@ -5,13 +5,16 @@ rest of its column. The more easily a measurement could have that value, the fur
 stand.
 """
 
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats
-from pca_tasks.features.markers import stored_forms
+from pca_tasks.core.tally import Extremes
+from pca_tasks.errors import InputError, listing, quote
+from pca_tasks.features.markers import Markers, stored_forms
 
 
 class Look(IntEnum):
@@ -62,6 +65,45 @@ def _looks() -> dict[float, Look]:
 
 
 _LOOKS = _looks()
+
+
+def fill_values(
+    names: Sequence[str],
+    markers: Markers,
+    extremes: Extremes,
+    sampled: Callable[[int], Floats],
+    least: Look = Look.FAINT,
+) -> Iterator[tuple[str, float]]:
+    """The columns that have a fill value at one of their extremes, with that value."""
+    ends = (extremes.lowest, extremes.highest)
+    for end, opposite in (ends, ends[::-1]):
+        for at, value in enumerate(end.tolist()):
+            if (look := look_of(value)) < least or value == opposite[at]:
+                continue
+            name = names[at]
+            # Whoever listed a column's own markers has seen its 99, and has no other way to say so.
+            is_vouched = markers.singles_out(name) and (look < Look.STRONG or 0 < value < 1e6)
+            if is_vouched or markers.says_none(name):
+                continue
+            if is_fill(value, float(opposite[at]), sampled(at), end):
+                yield name, value
+
+
+def fill_refusal(where: str, fills: Sequence[tuple[str, float]]) -> InputError:
+    (name, value), *others = fills
+    # All of the column's own: once it has markers, it is no longer asked about some values.
+    markers = ", ".join(spelled(value) for other, value in fills if other == name)
+    column = quote(name)
+    also = ""
+    if others:
+        values = ", ".join(list(dict.fromkeys(spelled(value) for _, value in others))[:4])
+        also = f" So does {values} in {listing(dict(others))}."
+    return InputError(
+        f"{where}, column {column}: {spelled(value)} stands apart from the other values, and looks "
+        f"like a fill value for missing data.{also} If it is one, set input.missing_values to "
+        f"[{markers}], or to {{{column}: [{markers}]}} for this column alone. If it is a "
+        f"measurement, set input.missing_values to {{{column}: []}}."
+    )
 
 
 def look_of(value: float) -> Look:

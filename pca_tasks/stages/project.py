@@ -20,7 +20,7 @@ from pca_tasks.sources.arrow import dask_meta, to_pandas
 from pca_tasks.sources.dataset import Dataset
 from pca_tasks.sources.formats.frames import Frame
 from pca_tasks.sources.groups import ABSENT, UNKNOWN, Grouped, members_of
-from pca_tasks.stages.stage import per_group, stage
+from pca_tasks.stages.stage import stage
 from pca_tasks.store.artifacts import Artifacts
 from pca_tasks.store.writer import RunWriter
 from pca_tasks.watchers.scoring_pass import Destination, Findings, Outcome, score_rows
@@ -111,7 +111,10 @@ def _partition(router: Router, table: ScoresTable, rows: Rows) -> Frame:
 
 def _save(run: RunWriter, projection: Projection, _: Dataset) -> None:
     assert projection.outcome
-    run.save(per_group(Findings.artifacts)(projection.findings))  # type: ignore[arg-type]
+    # Not `per_group`: a group that has its model is past being skipped.
+    findings = projection.findings
+    own = {key: found.artifacts() for key, found in members_of(findings).items()}
+    run.save(replace(findings, members=own) if isinstance(findings, Grouped) else own[EVERYONE])  # type: ignore[arg-type]
     run.save(Artifacts(facts={"n_parts": projection.outcome.n_parts}))
 
 

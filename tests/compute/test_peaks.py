@@ -39,6 +39,11 @@ def texts(n_rows, length):
     return pc.utf8_lpad(pa.array(np.arange(n_rows)).cast(pa.string()), length, "x")
 
 
+def amounts(n_rows, n_columns):
+    columns = noise(n_rows, n_columns).items()
+    return {name: [f"{1e4 * x:,.2f}" for x in values.tolist()] for name, values in columns}
+
+
 def lists(n_rows, width):
     values = noise(n_rows * width, 1, "f4")["x0"]
     return {"e": pa.FixedSizeListArray.from_arrays(values, width)}
@@ -49,7 +54,9 @@ SHAPES = {
     "embeddings": (lambda: lists(40_000, 384), {}),
     "long text": (lambda: noise(50_000, 5) | {"id": texts(50_000, 5000)}, {}),
     "categories": (lambda: noise(800_000, 3) | {"id": texts(800_000, 20).dictionary_encode()}, {}),
-    "csv": (lambda: noise(250_000, 12), {}),
+    # Plain text parses so quickly that two threads' peaks may or may not meet.
+    "csv": (lambda: noise(250_000, 12), {"compute.threads": 1}),
+    "csv of amounts": (lambda: amounts(150_000, 12), {}),
     "pairwise": (lambda: noise(10_000, 600, holes=50_000), {"missing.method": "pairwise"}),
     "gram": (lambda: noise(200, 8000), {}),
 }
@@ -60,11 +67,11 @@ SHAPES = {
 def test_the_peak_is_within_the_estimate(tmp_path, shape):
     make, settings = SHAPES[shape]
     table = pa.table(make())
-    if shape == "csv":
+    if shape.startswith("csv"):
         pyarrow.csv.write_csv(table, path := tmp_path / "t.csv")
     else:
         pq.write_table(table, path := tmp_path / "t.parquet", row_group_size=len(table) // 2)
-    settings = settings | {"select.k": 3, "compute.threads": 2, "output.path": tmp_path / "out"}
+    settings = {"select.k": 3, "compute.threads": 2, "output.path": tmp_path / "out"} | settings
     options = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
     done = subprocess.run(
         [sys.executable, "-c", JOB, path, *options], capture_output=True, text=True, timeout=120

@@ -264,3 +264,16 @@ def test_small_files_with_many_categories_between_them_keep_their_labels(tmp_pat
     run = fit(tmp_path / "data", tmp_path / "out", 2, input__keep=["label"])
     assert list(run.scores["label"]) == labels
     assert list(run.lazy_scores().compute()["label"]) == labels
+
+
+@pytest.mark.parametrize("group_by", [[], ["unit"]])
+def test_a_fill_value_in_a_supplementary_column_is_refused(group_by, tmp_path):
+    frame = TABLE.assign(unit=["a", "b"] * 150)
+    frame.loc[7, "x5"] = -9999
+    options = {"input__supplementary": ["x5"], "input__group_by": group_by}
+    with pytest.raises(InputError, match="column 'x5': -9999 stands apart"):
+        fit(frame, tmp_path, 2, **options)
+    run = fit(frame, tmp_path, 2, input__missing_values=[-9999], **options)
+    own, rows = (run.group("b"), frame[1::2]) if group_by else (run, frame)
+    expected = rows["x5"].replace(-9999, np.nan).corr(own.model.transform(rows)["PC1"])
+    assert own.supplementary.loc["x5", "PC1"] == pytest.approx(expected)
