@@ -16,6 +16,7 @@ from pca_tasks.sources.formats.text.source import Chunk, TextFile
 
 _FOOTER_ADVICE = "If the table ends above it, set input.csv.skip_footer to {}."
 _NEAR = 100  # rows
+_MOST_DETAILS = 20  # rows of them above a table, which may have been taken for its start
 _QUICK_COUNT_BYTES = 2**28
 
 
@@ -54,7 +55,8 @@ class Strays:
     def refusal(self, chunk: Chunk, row: int, complaint: str) -> InputError:
         """For a row of a prepared chunk. If the table has ended by then, that is the cause."""
         rows = Excerpt.of(chunk, replace(self.dialect, comment=b""))  # those are gone already
-        suspects = {*range(min(row, _NEAR)), *(k for k in rows.after_gaps() if k < row), row}
+        reach = row + 2 if self._may_be_details(rows, row) else row
+        suspects = {*range(min(row, _NEAR)), *(k for k in rows.after_gaps() if k < reach), row}
         for suspect in sorted(suspects):
             line = self.body.line(rows, suspect)
             # A label with no values may head a section of the table.
@@ -110,6 +112,11 @@ class Strays:
             remedies.append(
                 f"If line {number} is the header, set input.csv.skip_rows to {number - 1}."
             )
+        elif self._may_be_details(rows, row) and (above := self._last_title(rows, row)) is not None:
+            number = self._number(rows, above)
+            remedies.append(
+                f"If the table starts below line {number}, set input.csv.skip_rows to {number}."
+            )
         return InputError(
             f"{self.source}, line {self._number(rows, first)}: this line is not a row of the "
             f"table. {' '.join(remedies)}"
@@ -124,9 +131,18 @@ class Strays:
                 return None if is_data else row
         return None
 
+    def _last_title(self, rows: Excerpt, start: int) -> int | None:
+        """The last row from `start` on that is above more data, and above any names of those."""
+        lines = [self.body.line(rows, k) for k in range(start, min(start + 5, len(rows)))]
+        data = next((at for at, line in enumerate(lines) if self.body.is_data(line)), 0)
+        return start + data - 1 - self._has_names(lines[data - 1]) if data else None
+
+    def _may_be_details(self, rows: Excerpt, row: int) -> bool:
+        return rows.chunk.offset == self.start and row < _MOST_DETAILS
+
     def _is_at_top(self, rows: Excerpt, row: int) -> bool:
         """Whether no row of data comes between the header and this one."""
-        is_near = self.has_header and rows.chunk.offset == self.start and row < 20
+        is_near = self.has_header and self._may_be_details(rows, row)
         return is_near and not any(self.body.is_data(self.body.line(rows, k)) for k in range(row))
 
     def units_advice(self, n_rows: int) -> str:

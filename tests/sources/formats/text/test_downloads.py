@@ -230,6 +230,14 @@ QUESTIONS = {
         "Name,p,q,r\nGain,1,1,2\nOffset,0,3,0\nn,a,b,c\n" + NAMED,
         "skip_rows",
     ),
+    "details as wide as the table": (
+        "lat,lon,zone,height\n52.5,13.4,GMT,38\n\nday,a,b,c\n" + DATED,
+        "skip_rows",
+    ),
+    "details above a marker": (
+        "TITLE,p,q\nFIRST,800,2\nLAST,200,7\nXYDATA\n" + rows("{0},{1},{2}"),
+        "skip_rows",
+    ),
     "codes": ("day,a,b,c\nfactors,0,1,1\ntransform,5,2,6\n" + DATED, "units_rows"),
     "codes above months": (MONTHS.replace("\n", "\ncode,5,2,6\n", 1), "units_rows"),
     "dashes": ("n,a,b,c\n-,-,-,-\n" + NAMED, "units_rows"),
@@ -276,3 +284,26 @@ def test_a_zip_must_hold_one_table(read):
         read(zipped(a=MONTHS, b=MONTHS), name="t.zip")
     with pytest.raises(InputError, match="cut off, corrupt"):
         read(zipped(t=MONTHS)[:-30], name="t.zip")
+
+
+COUNTS = (VALUES * 100).round()
+
+
+@pytest.mark.parametrize(
+    ("heading", "names"),
+    [
+        ("n,a,a,b\n,2010,2020,2010\n", ["a_2010", "a_2020", "b_2010"]),
+        (",a,,b\nn,2010,2020,2010\n", ["a_2010", "a_2020", "b_2010"]),
+        ("n,a,b,c\n1,2,3,4\n", ABC),
+    ],
+)
+def test_a_second_row_of_names_may_look_like_the_counts_below(read, heading, names):
+    result = read(heading + "".join(f"site,{a:.0f},{b:.0f},{c:.0f}\n" for a, b, c in COUNTS))
+    assert result.names == names
+    assert_array_equal(result.numbers, COUNTS)
+
+
+@pytest.mark.parametrize("cell", ['="{2}"', "'{2}", "▲{2}", "{2}D+01", "{2} sq ft"])
+def test_measurements_that_cannot_be_read_are_not_left_out_as_text(read, cell):
+    with pytest.raises(InputError, match="line 2, column 'c': expected a number"):
+        read("a,b,c\n" + rows("{0},{1}," + cell))

@@ -49,3 +49,57 @@ def test_subtotals(read, request, content, is_long):
 def test_a_label_alone_makes_no_subtotal(read, label):
     content = report(label, only=[0, 1, 2], summary=np.max)
     assert len(read(content).numbers) == 51
+
+
+SHOPS = GROUPS.reshape(-1, 3)
+
+
+def shops(values):
+    return "".join(line(f"s{i}", *row) for i, row in enumerate(values))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        report("Sous-total {},"),
+        report("{},All", grand_total=True),
+        report("{},NULL"),
+        report("{0},{0}", is_above=True),
+        report("{0},{0}", is_above=True, grand_total=True),
+        "n,a,b,c\n" + line("Whole country", *SHOPS.sum(axis=0)) + shops(SHOPS),
+        report("{},All") + line("All", "All", *SHOPS.sum(axis=0)),
+        "n,a,b,c\n" + shops(SHOPS) + line("Avg", *SHOPS.mean(axis=0)) + line("SD", 3, 1, 2),
+        "n,a,b,c\n" + shops(SHOPS) + line("Mean", *SHOPS.mean(axis=0)) + "SD,3,1,2\n%RSD,5,9,4\n",
+    ],
+    ids=range(9),
+)
+def test_totals_under_other_labels(read, content):
+    with pytest.raises(InputError, match=r"input\.csv\.totals_row"):
+        read(content)
+    assert_array_equal(read(content, totals_row=True).numbers, SHOPS)
+
+
+def test_unlabelled_subtotals_are_set_aside_beyond_the_first_rows(read, small):
+    groups = np.random.default_rng(1).integers(100, 999, (40, 4, 3))
+    content = "n,a,b,c\n" + "".join(line("R", *g.sum(axis=0)) + shops(g) for g in groups)
+    with pytest.raises(InputError, match=r"line 2: .*subtotal"):
+        read(content)
+    assert_array_equal(read(content, totals_row=True).numbers, groups.reshape(-1, 3))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.outer(2 ** np.arange(20), [3, 5, 7]),
+        np.outer([1, 1, 1, 3] * 5 + [1], [120, 75, 310]),  # orders of one item, or of three
+        [[1, 2, 3], [2, 3, 1], [3, 1, 2], [6, 6, 6], [2, 2, 1]],
+        np.outer([610, 300, 200, 110, 70], [1, 2, 3]),
+    ],
+    ids=["doubling", "multiples", "small counts", "proportional columns"],
+)
+def test_rows_that_add_up_by_chance_are_data(read, values):
+    assert_array_equal(read("n,a,b,c\n" + shops(values)).numbers, values)
+
+
+def test_a_statistic_alone_is_a_label(read):
+    assert len(read("n,a,b,c\n" + shops(SHOPS) + "SD,3,1,2\n").numbers) == len(SHOPS) + 1

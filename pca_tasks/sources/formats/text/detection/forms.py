@@ -22,6 +22,10 @@ _DECORATED = re.compile(
     r"\s?(?P<number>[-+]?\.?\d(?:[\d.,']*\d)?)(?P<space>\s?)"
     r"(?P<after>[^\s\d.,:/+_-][^\s\d]{0,8}[23]?|(?:±|\+/-) ?[\d.,]+|[(\[][^()]{1,20}[)\]])?"
 )
+# Measurements in a form that is not read, as in ="2.5", ▲2.5, 2.5D+01 and 2.5 sq ft.
+_UNREADABLE = re.compile(
+    r"""(?:'|="|[▲▼] ?)[-+]?\d+\.\d+[%"]?|[-+]?\d*\.\d+(?:[dD][-+]\d+|(?: [a-z]{1,3}){2})"""
+)
 _PAIR = re.compile(r"\d\d?,\d\d?")
 _SHAPES = str.maketrans("0123456789\1", "9999999999" + "0")
 _LONGEST_NUMBER = 400  # the largest float64, written out
@@ -98,12 +102,15 @@ def _of_short_shape(shape: str) -> Form | None:
         return Form(Kind.EMPTY, flagged=True)
     if re.fullmatch(r"\(\d\)", shape):  # a number only among accounts
         return Form(Kind.TEXT, decorated=True, minus="(")
-    return None if _DECORATED.fullmatch(shape.replace("m9", "m2")) else Form(Kind.TEXT)
+    may_be_number = _DECORATED.fullmatch(shape.replace("m9", "m2")) or _UNREADABLE.fullmatch(shape)
+    return None if may_be_number else Form(Kind.TEXT)
 
 
 def _of_cell(cell: str, shape: str) -> Form:
     if number := _number(shape):
         return number._replace(cell=cell)
+    if _UNREADABLE.fullmatch(cell):
+        return Form(Kind.TEXT, decorated=True, cell=cell)
     parts = _DECORATED.fullmatch(cell)
     if not parts or not (number := _number(_shapes([parts["number"]])[0])):
         return Form(Kind.TEXT)

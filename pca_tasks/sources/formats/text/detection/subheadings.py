@@ -34,14 +34,16 @@ class Subheadings:
         line = self.top.line(row)
         if line.is_dated or not (line.fits or self.top.is_units(row)):
             return False
-        if line.caption or not line.fits or words.is_rule(line.fields) or _counts_columns(line):
+        is_ruled = words.is_rule(line.fields) or self._counts_columns(line)
+        if line.caption or not line.fits or is_ruled:
             return True
         if line.lacks_values:
             return False
         if line.numbers:
             years = len(line.numbers) > 1 and axes.are_years(line.numbers, self.top.below)
             is_axis = len(self.top.below) > 2 and axes.is_axis(line.numbers, self.top.below)
-            is_odd = is_axis or (years and not line.words and self.top.alone_in_size(row))
+            stands_out = self.top.alone_in_size(row) or self._lacks_names(header)
+            is_odd = is_axis or (years and not line.words and stands_out)
             return is_odd and not self.is_placed
         if not line.words or self.top.index_names(row) == line.words:
             is_below_names = row > header + 1 and not self.top.line(header).fields[0]
@@ -53,16 +55,29 @@ class Subheadings:
 
     def _is_subheading(self, row: int, header: int) -> bool:
         """Whether something shows that a row which may hold units or names is no row of data."""
-        line, names = self.top.line(row), self.top.line(header)
+        line = self.top.line(row)
         if line.caption:
             return not line.numbers or line.caption.endswith(":") or self.top.has_names(row)
         if row - header > MOST_SUBHEADINGS:
             return False
-        if self.top.is_units(row) or _counts_columns(line) or self.top.index_names(row):
+        if self.top.is_units(row) or self._counts_columns(line) or self.top.index_names(row):
             return True
-        if len({*names.words, *names.numbers}) + names.gaps < len(self.top.body.numeric):
-            return True  # the header alone does not tell the columns apart
+        if self._lacks_names(header):
+            return True
         return self.top.lacks_label(line) or line.fields[0].casefold() in ("unit", "units")
+
+    def _lacks_names(self, header: int) -> bool:
+        """Whether the header alone does not tell the columns apart."""
+        names = self.top.line(header)
+        return len({*names.words, *names.numbers}) + names.gaps < len(self.top.body.numeric)
+
+    def _counts_columns(self, line: Line) -> bool:
+        """Whether it numbers the columns: as (1), (2), (3), or from above the labels as 1, 2, 3."""
+        if self.top.body.starts_with_text and len(line.fields) > 3 and line.fields[0] == "1":
+            return line.fields == [str(at + 1) for at in range(len(line.fields))]
+        cells = [cell for cell in line.fields if cell.startswith("(")]
+        first = 1 + (cells[:1] == ["(2)"])
+        return len(cells) > 1 and cells == [f"({first + at})" for at in range(len(cells))]
 
     def _unsure_below(self, row: int, header: int) -> InputError:
         rest = range(row + 1, len(self.top.rows) - 1)
@@ -78,10 +93,3 @@ class Subheadings:
                 f" If line {skipped + 1} is the header, set input.csv.skip_rows to {skipped}."
             )
         return InputError(message)
-
-
-def _counts_columns(line: Line) -> bool:
-    """Whether the line numbers the columns, as in (1), (2), (3)."""
-    cells = [cell for cell in line.fields if cell.startswith("(")]
-    first = 1 + (cells[:1] == ["(2)"])
-    return len(cells) > 1 and cells == [f"({first + at})" for at in range(len(cells))]

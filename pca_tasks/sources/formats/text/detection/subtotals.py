@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.errors import InputError
 from pca_tasks.sources.arrow import to_mask
 from pca_tasks.sources.formats.text.decoder import Decoder
 from pca_tasks.sources.formats.text.detection.extent import Ends
-from pca_tasks.sources.formats.text.detection.totals import MOST_SUMS, agree
+from pca_tasks.sources.formats.text.detection.runs import summing_rows
+from pca_tasks.sources.formats.text.detection.totals import MOST_SUMS, agree, last_summary
 from pca_tasks.sources.formats.text.detection.words import SUBTOTAL_LABEL, mentions_totals
 from pca_tasks.sources.formats.text.dialect import Span
 from pca_tasks.sources.formats.text.source import Chunk
@@ -35,8 +37,8 @@ def find_subtotals(
 ) -> tuple[Span, ...]:
     """Their lines, if the user has asked to set them aside. Otherwise they are refused.
 
-    A label suggests a subtotal, and the arithmetic confirms it. `search` looks for such labels
-    in the whole file, and not only at its ends.
+    A label suggests a subtotal, and the arithmetic confirms it. With no such label, it takes
+    more arithmetic. `search` looks in the whole file, and not only at its ends.
     """
     parser, is_set = decoder.parser, decoder.habits.csv.totals_row
     labels = tuple(at for at in parser.strays.body.labels if at < len(parser.names))
@@ -52,6 +54,14 @@ def find_subtotals(
         spans = _confirmed(decoder, [head.chunk], labels, _BLANK_LABEL)
         if spans and is_set and not ends.is_whole:
             spans = _confirmed(decoder, parser.chunks(), labels, _BLANK_LABEL)
+    if not spans and (ends.is_whole or search):
+        spans = _unlabelled(decoder, [head.chunk])
+        if spans and is_set and not ends.is_whole:
+            spans = _unlabelled(decoder, parser.chunks())
+    if spans and tail:
+        # Labelled rows that end the table are left to the rules for totals.
+        row, is_labelled = last_summary(parser.strays.body, tail)
+        spans = tuple(span for span in spans if not is_labelled or span[1] <= tail.offset(row))
     if spans and not is_set:
         raise InputError(
             f"{parser.source.place(spans[0][0])}: this row looks like a subtotal of the rows next "
@@ -68,6 +78,21 @@ def _is_found(decoder: Decoder, search: bool | None) -> bool:
         mentions_totals(block[0 if at else decoder.parser.start :])
         for at, block in enumerate(blocks)
     )
+
+
+def _unlabelled(decoder: Decoder, chunks: Iterable[Chunk]) -> tuple[Span, ...]:
+    held, columns = list(chunks), decoder.numeric[:MOST_SUMS]
+    rows = summing_rows(np.vstack([decoder.estimate(chunk, columns) for chunk in held]))
+    if not rows:
+        return ()
+    spans = np.vstack([_spans(decoder, chunk) for chunk in held])[rows]
+    return tuple(map(tuple, spans.tolist()))
+
+
+def _spans(decoder: Decoder, chunk: Chunk) -> NDArray[np.int64]:
+    parser = decoder.parser
+    starts, stops = parser.dialect.rows(parser.without_strays(chunk, b" ").data)
+    return np.column_stack([starts, stops]) + chunk.offset
 
 
 def _confirmed(
@@ -111,8 +136,7 @@ def _candidates(
             running = np.cumsum(np.vstack([total, others]), axis=0)
         total = running[-1]
         if is_candidate.any():
-            starts, stops = parser.dialect.rows(parser.without_strays(chunk, b" ").data)
-            spans = np.column_stack([starts, stops])[is_candidate] + chunk.offset
+            spans = _spans(decoder, chunk)[is_candidate]
             found.spans.extend((start, stop) for start, stop in spans.tolist())
             found.values.append(values[is_candidate])
             found.above.append(running[1:][is_candidate])

@@ -10,7 +10,7 @@ from pca_tasks.errors import InputError
 from pca_tasks.sources.formats.text.decoder import Decoder
 from pca_tasks.sources.formats.text.detection.body import MOST_COLUMNS, Body
 from pca_tasks.sources.formats.text.detection.excerpt import Excerpt
-from pca_tasks.sources.formats.text.detection.words import SUMMARY_LABEL
+from pca_tasks.sources.formats.text.detection.words import STATISTIC_LABEL, SUMMARY_LABEL
 from pca_tasks.sources.formats.text.source import Chunk
 
 MOST_SUMS = 16  # columns that are added up
@@ -98,7 +98,7 @@ def last_summary(body: Body, rows: Excerpt) -> tuple[int, bool]:
         line = body.line(rows, row)
         if (line.caption and line.numbers) or _is_labelled(rows, row, range(row)[-100:]):
             found = row, True
-        elif line.numbers:
+        elif line.numbers and not STATISTIC_LABEL.match(line.fields[0]):
             break
     return found
 

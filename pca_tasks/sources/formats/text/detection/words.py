@@ -5,15 +5,21 @@ import re
 import numpy as np
 
 COMMENT_MARKS = ("#", "%", "!", "//")
-_TOTAL = r"(?:sub-?)?totals?|totale|totaal|(?:zwischen)?summe|(?:ins)?gesamt|(?:gesamt)?ergebnis"
-_SUMMARY = f"{_TOTAL}|sum|mean|average"
+_TOTAL = (
+    r"(?:sub-?|sous-)?totals?|totale|totaal|(?:zwischen)?summe|(?:ins)?gesamt|(?:gesamt)?ergebnis"
+)
+_SUMMARY = f"{_TOTAL}|sum|mean|average|avg"
 # A whole label, as below a table.
 SUMMARY_LABEL = re.compile(
     rf"(?:(?:grand |overall )?(?:{_SUMMARY})|median|minimum|maximum|st(?:d|\.)? ?dev)\W*$", re.I
 )
+# These may follow such a label. Alone they say nothing: SD is also a state.
+STATISTIC_LABEL = re.compile(
+    r"\W*(?:r?sd|std|sem?|cv|var(?:iance)?|min|max|range|n|count)\W*$", re.I
+)
 # The start or end of a label, as in "North total". It means the same to Python and to Arrow.
 SUBTOTAL_LABEL = rf"(?i)^\W*(?:{_SUMMARY})\b|\b(?:{_SUMMARY})\W*$"
-_SUMMARY_STEMS = (b"tota", b"sum", b"gesamt", b"ergebnis", b"mean", b"average")
+_SUMMARY_STEMS = (b"tota", b"sum", b"gesamt", b"ergebnis", b"mean", b"average", b"avg")
 _SUMMARY_WORD = re.compile(rf"\b(?:{_SUMMARY})\b".encode())
 _ROW_COUNT = re.compile(
     r"(?=.*(?:\b(?:rows|records|observations|lines|count|trailer)\b|\(1 row))\D*\d[\d,.]*\D*", re.I
