@@ -307,3 +307,9 @@ def test_a_second_row_of_names_may_look_like_the_counts_below(read, heading, nam
 def test_measurements_that_cannot_be_read_are_not_left_out_as_text(read, cell):
     with pytest.raises(InputError, match="line 2, column 'c': expected a number"):
         read("a,b,c\n" + rows("{0},{1}," + cell))
+
+
+def test_a_row_with_no_date_is_data_unless_it_holds_codes(read):
+    assert_array_equal(read("day,a,b,c\n,101,205,309\n" + DATED).numbers, VALUES)
+    for row in (",10.1,20.5,30.9\n", ",0,0,0\n"):
+        assert len(read("day,a,b,c\n" + row + DATED).numbers) == N_ROWS + 1

@@ -7,6 +7,7 @@ from pca_tasks.errors import InputError
 from pca_tasks.sources.formats.text.detection import axes, words
 from pca_tasks.sources.formats.text.detection.body import Line
 from pca_tasks.sources.formats.text.detection.top import TopRows
+from pca_tasks.sources.table import Kind
 
 MOST_SUBHEADINGS = 3  # unless dates show where the data starts
 
@@ -44,7 +45,7 @@ class Subheadings:
             is_axis = len(self.top.below) > 2 and axes.is_axis(line.numbers, self.top.below)
             stands_out = self.top.alone_in_size(row) or self._lacks_names(header)
             is_odd = is_axis or (years and not line.words and stands_out)
-            return is_odd and not self.is_placed
+            return (is_odd or self._holds_codes(line)) and not self.is_placed
         if not line.words or self.top.index_names(row) == line.words:
             is_below_names = row > header + 1 and not self.top.line(header).fields[0]
             if not line.words or is_below_names:
@@ -70,6 +71,13 @@ class Subheadings:
         """Whether the header alone does not tell the columns apart."""
         names = self.top.line(header)
         return len({*names.words, *names.numbers}) + names.gaps < len(self.top.body.numeric)
+
+    def _holds_codes(self, line: Line) -> bool:
+        """Whether it has no date, and distinct whole numbers above dated rows of decimals."""
+        is_undated = self.top.body.kinds[0] is Kind.DATE and not line.fields[0]
+        codes = set(filter(str.isdigit, line.numbers))
+        is_usual = any(all(map(str.isdigit, filter(None, cells))) for cells in self.top.below)
+        return is_undated and len(codes) == len(self.top.body.numeric) > 2 and not is_usual
 
     def _counts_columns(self, line: Line) -> bool:
         """Whether it numbers the columns: as (1), (2), (3), or from above the labels as 1, 2, 3."""
