@@ -7,6 +7,11 @@ from tests.report.pages import drawn
 _ALL_NEAR = """window.IntersectionObserver = class extends IntersectionObserver {
   constructor(callback) { super(callback, { rootMargin: "20000px" }); }
 }"""
+# Without a graphics card, the 3D plot takes longer than all the others.
+_NO_WEBGL = """const { getContext } = HTMLCanvasElement.prototype;
+HTMLCanvasElement.prototype.getContext = function (kind, ...rest) {
+  return kind.includes("webgl") ? null : getContext.call(this, kind, ...rest);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +36,9 @@ def visit(page):
 
     page.add_init_script(_ALL_NEAR)
 
-    def open_report(run, width=1280):
+    def open_report(run, width=1280, webgl=False):
+        if not webgl:
+            page.add_init_script(_NO_WEBGL)
         page.set_viewport_size({"width": width, "height": 900})
         page.goto((run.path / "report.html").as_uri())
         return drawn(page)

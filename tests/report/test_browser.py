@@ -22,7 +22,7 @@ MARKUP = [
 
 def test_a_fit_draws_every_plot_and_follows_the_controls(page, visit, tmp_path):
     run = pca_tasks.fit(ROOT / "configs" / "decathlon.yaml", output=tmp_path)
-    assert visit(run) == {"scores3d", "correlation", "supplementary", *PLANE_PLOTS}
+    assert visit(run, webgl=True) == {"scores3d", "correlation", "supplementary", *PLANE_PLOTS}
     assert page.locator("#scores .legendtext").all_text_contents() == ["Decastar", "OlympicG"]
     assert "Casarsa" in page.locator("#scores .annotation-text").all_text_contents()
     assert page.locator("#scores .js-line").count() == 2
@@ -66,7 +66,7 @@ def test_a_reset_returns_to_the_chosen_components(page, visit, tmp_path):
 def test_a_hidden_colour_leaves_every_plot_with_its_labels(page, visit, tmp_path):
     frame = low_rank(20).assign(name=[f"{'ab'[i % 2]}{i}" for i in range(20)], kind=["a", "b"] * 10)
     tags = {"report__label": "name", "report__color": "kind"}
-    visit(fit(frame, tmp_path, k=3, report__enabled=True, **tags))
+    visit(fit(frame, tmp_path, k=3, report__enabled=True, **tags), webgl=True)
 
     def shown():
         labels = texts(page, ":is(#scores, #distances) .annotation-text")
@@ -98,7 +98,7 @@ def test_a_logarithmic_axis_spells_its_numbers_out(page, visit, tmp_path):
 
 def test_paper_gets_a_flat_plot_in_place_of_the_scene(page, visit, tmp_path):
     page.emulate_media(color_scheme="dark")
-    visit(fit(low_rank(50), tmp_path, k=3, report__enabled=True))
+    visit(fit(low_rank(50), tmp_path, k=3, report__enabled=True), webgl=True)
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.locator("#scores3d .scatterlayer .point").count() == 50
     assert page.text_content("#scores3d .ytitle").startswith("PC3")
@@ -125,7 +125,7 @@ def test_other_shapes(shape, settings, plots, page, visit, tmp_path):
 def test_markup_in_names_and_labels_stays_text(page, visit, tmp_path):
     frame = low_rank(6).set_axis(MARKUP, axis=1).assign(**{"<i>tag": MARKUP})
     tags = {"report__label": "<i>tag", "report__color": "<i>tag"}
-    visit(fit(frame, tmp_path, k=2, report__enabled=True, **tags))
+    visit(fit(frame, tmp_path, k=2, report__enabled=True, **tags), webgl=True)
     for place in (
         "#statistics tr:has(td) th",
         "#loadings .ytick text",
@@ -149,7 +149,7 @@ def test_centroids_and_trimmed_rows_on_the_score_plot(page, visit, tmp_path):
     frame.loc[:9, "x1"] += 40 * frame.x1.std()
     settings = {"input__supplementary": ["size"], "outliers__method": "trim"}
     run = fit(frame, tmp_path, k=2, report__enabled=True, **settings)
-    visit(run, width=390)
+    visit(run, width=390, webgl=True)
     assert layout_faults(page) == []
     points, centroids, *_ = page.eval_on_selector("#scores", "plot => plot.data")
     is_trimmed = np.array(points["marker"]["symbol"]) == "x"

@@ -27,7 +27,7 @@ def run(tmp_path_factory):
 
 
 def test_nothing_overflows_or_overprints_as_the_screen_narrows(run, page, visit):
-    visit(run)
+    visit(run, webgl=True)
     for width in (1280, 390):
         page.set_viewport_size({"width": width, "height": 900})
         page.wait_for_function(
