@@ -15,6 +15,7 @@ from pca_tasks.errors import listing
 
 _RISK = 0.005  # of a false verdict on independent rows
 _FEWEST_TO_PASS = 100  # usable rows
+_MANY_ALARMS = 0.15  # a share of the rows, beyond alpha, that even a stable verdict mentions
 
 
 def judge(
@@ -33,7 +34,7 @@ def judge(
     signals = Signals(seen, baseline, excess, risk)
     severities, measures = signals.severities(), signals.measures()
     usable = min(scored / seen.weight, 1) if seen.weight else 0.0
-    n_usable, causes = seen.n_effective * usable, []
+    n_usable, causes, doubt = seen.n_effective * usable, [], ""
 
     # These two belong to the whole batch. They name features unless those have drifted already.
     (lost,) = signals.rise(np.array([1 - usable]), np.array([baseline.unusable_share]))
@@ -45,10 +46,13 @@ def judge(
     if alarms and blame.any():
         rates = alarms.weights / scored
         severity = too_many(rates, alpha, n_usable, baseline.n_sampled, alarm_excess, risk / 10)
+        name = ("T2", "SPE")[rates.argmax()]
+        exceeding = f"{rates.max():.1%} of the scored rows exceed the {name} limit"
         if severity > 1 and n_usable >= FEWEST_TO_DRIFT:
             severities["alarms"] = _shared_out(severity, blame, _worst(severities))
-            name = ("T2", "SPE")[rates.argmax()]
-            causes.append(f"{rates.max():.1%} of the scored rows exceed the {name} limit.")
+            causes.append(f"{exceeding}.")
+        elif rates.max() > alpha + _MANY_ALARMS:
+            doubt = f" But {exceeding}, which the training rows are too few to tell from chance."
 
     drifted = _entries(features, severities, measures)
     if drifted:
@@ -60,11 +64,11 @@ def judge(
         verdict = "too_small"
         summary = f"The batch is too small to judge: that takes {_FEWEST_TO_PASS} usable rows."
     else:
-        verdict, summary = "stable", "No feature has drifted from the training data."
+        verdict, summary = "stable", f"No feature has drifted from the training data.{doubt}"
         if slow := [features[at] for at in np.flatnonzero(excess.training > 1).tolist()]:
             summary += (
-                " Some move too slowly for the training rows to have shown their range, so only "
-                f"a large shift would be found: {listing(slow, 5)}."
+                " Some features move too slowly for the training rows to have shown their range, "
+                f"so only a large shift would be found: {listing(slow, 5)}."
             )
     return {"drifted": bool(drifted), "verdict": verdict, "summary": summary, "features": drifted}
 

@@ -79,6 +79,9 @@ def _outcome(run: Run) -> Iterator[Fact]:
     if facts.drift:
         yield "Model", str(facts.model)
         yield "Drift", facts.drift.summary
+        if rates := facts.alarm_rates:
+            flagged = f"T2 {rates.t2:.1%}, SPE {rates.spe:.1%}"
+            yield "Alarms", f"{flagged}; {rates.expected:.1%} expected of each"
         drift = run.drift
         episodes = drift["episodes"]
         if (facts.episodes or 0) > len(episodes):

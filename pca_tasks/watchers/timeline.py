@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pca_tasks.core.arrays import Ints
@@ -140,11 +141,12 @@ def _control(found: Timeline, numbering: Numbering) -> Columns:
 
 
 def _plain(cell: pa.Scalar) -> str | float | None:
-    """A number, or a time as ISO text. One that has a zone is given in UTC."""
+    """A number, or a time as ISO text. One that has a zone is given as its clocks showed it."""
     if not cell.is_valid or not pa.types.is_temporal(cell.type):
         number: float | None = cell.as_py()
         return number
     if pa.types.is_date(cell.type):
         return str(cell.as_py())
-    epoch = datetime(1970, 1, 1, tzinfo=UTC if cell.type.tz else None)
-    return (epoch + timedelta(microseconds=cell.value)).isoformat()
+    local = pc.local_timestamp(cell).value
+    zone = timezone(timedelta(microseconds=local - cell.value)) if cell.type.tz else None
+    return (datetime(1970, 1, 1, tzinfo=zone) + timedelta(microseconds=local)).isoformat()

@@ -294,6 +294,20 @@ def test_a_stable_verdict_says_which_features_it_could_hardly_judge():
     assert "too slowly" not in Fitted(series(30_000), sample=5000).judge(series(300))["summary"]
 
 
+def test_a_stable_verdict_owns_up_to_many_alarms():
+    series = wandering(6, 0.99)
+    fitted, told = Fitted(series(1000), k=3), []
+    for _ in range(10):
+        rows = series(1000) + 4 * fitted.std * np.eye(6)[0]
+        found, rate = fitted.judge(rows), fitted.alarm_rates(rows).max()
+        if found["verdict"] == "stable" and rate > 0.2:
+            told.append(f"{rate:.1%} of the scored rows exceed" in found["summary"])
+    assert told
+    assert all(told)
+    draw = population(6)
+    assert "exceed" not in Fitted(draw(2000)).judge(draw(1000))["summary"]
+
+
 def test_a_counter_does_not_make_a_series_pass_for_sorted():
     rows = np.column_stack([np.arange(1000), wandering(5, 0.9)(1000)])
     assert (Fitted(rows).training.dependence.slow_share > 0.8).all()

@@ -234,6 +234,8 @@ def test_the_summary_and_the_event_name_the_episodes(server):
     assert [each["n_rows"] for each in event["payload"]["episodes"]] == list(saved["n_rows"])
     summary = server.shown(run_id(state))["plant-watch-summary"].replace("\\", "")
     start = event["payload"]["episodes"][0]["start"]
+    rates = pca_tasks.load_run(event["payload"]["path"]).drift["alarm_rates"]
+    assert f"Alarms:** T2 {rates['t2']:.1%}, SPE {rates['spe']:.1%}" in summary
     assert re.search(f"Episode:.* {start} to .*led by '{saved['features'][0][0]}'", summary)
 
 

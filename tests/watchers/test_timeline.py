@@ -65,7 +65,7 @@ def test_episodes_are_dated_as_the_rows_are(score, times):
     assert run.episodes["end"].tolist() == times[LASTS].tolist()
     assert run.control["time"].tolist() == times[run.control["row"] - 1].tolist()
     named, first = run.drift["episodes"][0]["start"], times[FIRSTS[0]]
-    assert (type(first).fromisoformat(named) if isinstance(named, str) else named) == first
+    assert named == (first.isoformat() if isinstance(named, str) else first)
 
 
 @pytest.mark.parametrize("times", [TIMES, pd.Series(np.arange(len(BATCH)) * 5)])
