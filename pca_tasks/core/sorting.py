@@ -58,8 +58,12 @@ def _by_unseen_key(x: Floats) -> bool:
     direction = path @ levels
     trend = _never_falling(path)
     misfit = levels - np.outer(trend, direction)
-    along = np.mean((misfit @ direction) ** 2) / np.var(rest @ (direction / noise))
-    return bool(along < 1.3 and np.mean(misfit**2) < 1 + 2 * math.sqrt(2 / n_slices))
+    chance = np.var(rest @ (direction / noise))  # along the trend
+    return bool(
+        np.var(trend) * (direction @ direction) ** 2 > chance
+        and np.mean((misfit @ direction) ** 2) < 1.3 * chance
+        and np.mean(misfit**2) < 1 + 2 * math.sqrt(2 / n_slices)
+    )
 
 
 def _never_falling(values: Floats) -> Floats:

@@ -276,6 +276,12 @@ def test_a_noisy_wander_does_not_pass_for_a_table_sorted_by_an_unseen_column():
     assert all(Fitted(series(500)).training.dependence for _ in range(20))
 
 
+def test_a_faint_cycle_that_long_slices_average_out_is_no_trend():
+    for seed in range(3):
+        series = cycling(8, 400, 0.3, seed)
+        assert Fitted(series(20_000), sample=20_000).training.dependence
+
+
 @pytest.mark.parametrize("case", ["iris", "wine"])
 def test_real_tables_that_are_sorted_by_class_count_as_independent(case):
     path, expected = reference(case)
