@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pca_tasks.report import wording
 from pca_tasks.report.contents import contents, fleet_contents
 from pca_tasks.report.figures import figures
+from pca_tasks.report.template_cache import TemplateCache
 from pca_tasks.storage.documents import to_json
 from pca_tasks.store.run import Run
 
@@ -20,6 +21,7 @@ _PLOT_SCRIPTS = (
 
 _templates = Environment(
     loader=FileSystemLoader(_HERE / "templates"),
+    bytecode_cache=TemplateCache(_HERE / "templates"),
     autoescape=True,
     undefined=StrictUndefined,
     lstrip_blocks=True,
