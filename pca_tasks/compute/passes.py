@@ -17,7 +17,7 @@ from pca_tasks.compute.machine import blas_threads
 from pca_tasks.compute.rows import Rows, Stopped
 from pca_tasks.compute.stopping import WorkerStop
 from pca_tasks.core.batching import pack
-from pca_tasks.core.buffers import keep_buffers
+from pca_tasks.core.buffers import keep_buffers, keeping_buffers
 from pca_tasks.errors import InputError
 from pca_tasks.progress import listener
 from pca_tasks.sources.dataset import Dataset, Part
@@ -117,6 +117,11 @@ class Pass:
         stop, busy = threading.Event(), min(self._threads, len(self._reads))
         graph = self._graph(stop, idle_cores=busy < self._threads)
         blas = blas_threads(self._threads // busy, len(self._dataset.features))
+        if len(graph) == 1:  # a thread and a scheduler would take longer than a small table
+            with blas, keeping_buffers():
+                result = graph[key]()
+            finished(key)
+            return result
         # A pool of our own can be waited for, so that nothing still writes after a failure.
         with blas, ThreadPoolExecutor(self._threads, initializer=keep_buffers) as pool:
             try:

@@ -1,6 +1,7 @@
 """Checking settings, and saying all that is wrong with them at once."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
@@ -28,9 +29,17 @@ def validate(kind: type[S], settings: Mapping[str, Any], where: str) -> S:
 
 def subsection(kind: type[Section], name: object) -> type[Section] | None:
     """The section under a key, if that is what the key holds."""
-    field = kind.model_fields.get(str(name))
-    options = (field.annotation, *get_args(field.annotation)) if field else ()
-    return next((x for x in options if isinstance(x, type) and issubclass(x, Section)), None)
+    return _subsections(kind).get(str(name))
+
+
+@cache
+def _subsections(kind: type[Section]) -> dict[str, type[Section]]:
+    return {
+        name: option
+        for name, field in kind.model_fields.items()
+        for option in (field.annotation, *get_args(field.annotation))
+        if isinstance(option, type) and issubclass(option, Section)
+    }
 
 
 def _describe(root: type[Section], details: ErrorDetails) -> tuple[str, str]:

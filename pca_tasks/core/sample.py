@@ -1,6 +1,6 @@
 """The rows of lowest priority, which merge exactly. Random priorities make a uniform sample."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,18 +63,32 @@ class Sampler:
         cut = self._lower(
             np.concatenate([s.priority for s in samples]), min(s.cut for s in samples)
         )
-        trimmed = [Sample(s.priority, s.columns, cut)._trimmed() for s in samples]
-        kept = [sample for sample in trimmed if len(sample)] or trimmed[-1:]
-        if len(kept) == 1:
-            return kept[0]
+        kept = [(s, rows) for s in samples if len(rows := np.flatnonzero(s.priority < cut))]
+        if len(kept) <= 1:
+            only = kept[0][0] if kept else samples[-1]
+            return Sample(only.priority, only.columns, cut)._trimmed()
         columns = {
-            name: np.concatenate([s.columns[name] for s in kept]) for name in kept[0].columns
+            name: _joined([(s.columns[name], rows) for s, rows in kept])
+            for name in kept[0][0].columns
         }
-        return Sample(np.concatenate([s.priority for s in kept]), columns, cut)
+        return Sample(_joined([(s.priority, rows) for s, rows in kept]), columns, cut)
 
     def _lower(self, priority: Floats, cut: float) -> float:
         self.cut = cut = _cut(priority, self.capacity, min(cut, self.cut))
         return cut
+
+
+def _joined(choices: Sequence[tuple[NDArray[Any], Ints]]) -> NDArray[Any]:
+    """The chosen rows of each array, copied only once."""
+    dtype = np.result_type(*{array.dtype for array, _ in choices})
+    joined = np.empty((sum(len(rows) for _, rows in choices), *choices[0][0].shape[1:]), dtype)
+    start = 0
+    for array, rows in choices:
+        # In its default mode, `take` writes to a copy of `out`.
+        place = joined[start : start + len(rows)]
+        array.astype(dtype, copy=False).take(rows, axis=0, out=place, mode="clip")
+        start += len(rows)
+    return joined
 
 
 def _cut(priority: Floats, count: int, cut: float) -> float:

@@ -91,9 +91,7 @@ class PandasPiece:
         at = list(request.numbers)
         dtypes = frame.dtypes.tolist()
         if all(i < len(dtypes) and dtypes[i].kind in "fiu" for i in at):
-            # A slice is a view, where a list of positions would copy.
-            adjacent = at == list(range(at[0], at[-1] + 1))
-            chosen = frame.iloc[:, slice(at[0], at[-1] + 1) if adjacent else at]
+            chosen = _columns_at(frame, at)
             plain = all(isinstance(dtypes[i], np.dtype) for i in at)
             numbers = chosen.to_numpy(np.float64, **({} if plain else {"na_value": np.nan}))
         else:
@@ -195,9 +193,9 @@ def _pandas_columns(frame: Frame, has_index: bool) -> tuple[Column, ...]:
     if frame.columns.nlevels > 1:
         raise InputError("The data frame has several levels of column names. Flatten them first.")
     levels = ["index" if name is None else name for name in frame.index.names if has_index]
-    dtypes = list(frame.dtypes)
+    dtypes = frame.dtypes.tolist()
     columns = []
-    for at, name in enumerate(map(str, [*frame.columns, *levels])):
+    for at, name in enumerate(map(str, [*frame.columns.tolist(), *levels])):
         if at < len(dtypes) and isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "fiu":
             dtype = np.float64 if dtypes[at] == np.longdouble else dtypes[at]
             columns.append(Column(name.strip(), Kind.NUMBER, pa.from_numpy_dtype(dtype)))
@@ -221,6 +219,13 @@ def _describe(name: str, series: Any, is_index: bool) -> Column:
     if column.kind is Kind.TEXT and 2 * sum(isinstance(v, Number) for v in head) > len(head):
         return column._replace(kind=Kind.NUMBER, has_words=True)
     return column
+
+
+def _columns_at(frame: Frame, at: list[int]) -> Frame:
+    if at != list(range(at[0], at[-1] + 1)):
+        return frame.iloc[:, at]
+    # A slice is a view, where a list of positions would copy.
+    return frame if len(at) == frame.shape[1] else frame.iloc[:, at[0] : at[-1] + 1]
 
 
 def _series(frame: Frame, at: int) -> Any:
