@@ -137,7 +137,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
             and hasattr(X, "__arrow_c_stream__")
         ):
             X = pa.table(X).to_pandas()
-        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
+        if isinstance(X, pd.DataFrame) and all(isinstance(n, str) for n in X.columns.tolist()):
             validate_data(self, X, reset=reset, skip_check_array=True)
             return X if hasattr(self, "feature_names_in_") else X.set_axis(self._columns, axis=1)
         values = validate_data(

@@ -17,7 +17,7 @@ from pca_tasks.compute.machine import blas_threads
 from pca_tasks.compute.rows import Rows, Stopped
 from pca_tasks.compute.stopping import WorkerStop
 from pca_tasks.core.batching import pack
-from pca_tasks.core.buffers import keep_buffers, keeping_buffers
+from pca_tasks.core.buffers import keep_buffers
 from pca_tasks.errors import InputError
 from pca_tasks.progress import listener
 from pca_tasks.sources.dataset import Dataset, Part
@@ -30,6 +30,7 @@ Stop = threading.Event | WorkerStop | None
 TASK_BYTES = 32 << 20
 _TASKS_WANTED = 8
 _LEAST_TASK_BYTES = 2 << 20
+_SMALL_BYTES = 5 << 20  # about one block, which is not worth a thread and a scheduler
 _PART_OVERHEAD = 128 << 10  # opening a file costs about as much as decoding this
 
 
@@ -48,8 +49,8 @@ class Pass:
         self._name = f"{label}-{uuid.uuid4().hex}"
         self._calls: dict[Any, Any] = {}
         self._reads: dict[str, tuple[Callable[[Rows], Any], Sequence[Part]]] = {}
-        total = sum(map(_cost, dataset.parts))
-        self._task_bytes = min(TASK_BYTES, max(total / _TASKS_WANTED, _LEAST_TASK_BYTES))
+        self._bytes = sum(map(_cost, dataset.parts))
+        self._task_bytes = min(TASK_BYTES, max(self._bytes / _TASKS_WANTED, _LEAST_TASK_BYTES))
 
     def split(self, parts: Sequence[Part]) -> list[list[Part]]:
         """The parts of each task."""
@@ -117,8 +118,8 @@ class Pass:
         stop, busy = threading.Event(), min(self._threads, len(self._reads))
         graph = self._graph(stop, idle_cores=busy < self._threads)
         blas = blas_threads(self._threads // busy, len(self._dataset.features))
-        if len(graph) == 1:  # a thread and a scheduler would take longer than a small table
-            with blas, keeping_buffers():
+        if len(graph) == 1 and self._bytes <= _SMALL_BYTES:
+            with blas:
                 result = graph[key]()
             finished(key)
             return result

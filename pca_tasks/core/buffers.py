@@ -3,8 +3,6 @@
 import math
 import threading
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Literal
 
 import numpy as np
@@ -27,16 +25,6 @@ class _Spare(dict[int, NDArray[np.uint8]]):
 def keep_buffers() -> None:
     """Let this thread keep freed buffers until it ends. Any other gives them back at once."""
     _thread.spare = _Spare()
-
-
-@contextmanager
-def keeping_buffers() -> Iterator[None]:
-    """For a thread that lives on afterwards."""
-    keep_buffers()
-    try:
-        yield
-    finally:
-        _thread.spare = None
 
 
 def empty(shape: tuple[int, ...], order: Order, dtype: DTypeLike = np.float64) -> NDArray[Any]:

@@ -48,7 +48,7 @@ class Roles:
     def numbers(self) -> tuple[str, ...]:
         return self.features + self.supplementary + ((self.weights,) if self.weights else ())
 
-    @property
+    @cached_property
     def block_rows(self) -> int:
         width = len(self.numbers)
         return max(block_rows(width), _GROUPED_CELLS // max(width, 32) if self.group_by else 0)

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from numbers import Number
 from operator import methodcaller
 from typing import Any
@@ -60,8 +60,9 @@ def inspect(frame: Frame) -> Table:
     # An even number of equal pieces keeps two cores busy to the end.
     n_pieces = 2 * math.ceil(8 * width * len(frame) / (2 * PIECE_BYTES))
     step = max(math.ceil(len(frame) / max(n_pieces, 1)), block_rows(width))
+    size = 8 * width * min(step, len(frame))
     pieces = tuple(
-        PandasPiece(frame.iloc[start : start + step], columns, LABEL, start, 8 * width * step)
+        PandasPiece(frame.iloc[start : start + step], columns, LABEL, start, size)
         for start in range(0, len(frame), step)
     )
     return Table(columns, pieces, len(frame), "data frame", head=pieces[0].head if pieces else None)
@@ -197,11 +198,15 @@ def _pandas_columns(frame: Frame, has_index: bool) -> tuple[Column, ...]:
     columns = []
     for at, name in enumerate(map(str, [*frame.columns.tolist(), *levels])):
         if at < len(dtypes) and isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "fiu":
-            dtype = np.float64 if dtypes[at] == np.longdouble else dtypes[at]
-            columns.append(Column(name.strip(), Kind.NUMBER, pa.from_numpy_dtype(dtype)))
+            columns.append(Column(name.strip(), Kind.NUMBER, _arrow_type(dtypes[at])))
             continue
         columns.append(_describe(name, _series(frame, at), is_index=at >= len(dtypes)))
     return tuple(columns)
+
+
+@cache
+def _arrow_type(dtype: np.dtype[Any]) -> pa.DataType:
+    return pa.from_numpy_dtype(np.float64 if dtype == np.longdouble else dtype)
 
 
 def _describe(name: str, series: Any, is_index: bool) -> Column:

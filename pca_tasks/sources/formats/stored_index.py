@@ -13,8 +13,10 @@ from pca_tasks.sources.arrow import from_numpy
 
 def pandas_index(metadata: Mapping[bytes, bytes] | None) -> list[Any]:
     """The index that pandas stored: column names, or the description of a range."""
+    if not metadata or b"pandas" not in metadata:
+        return []
     # The entry comes first, and the rest describes every column at length.
-    text = (metadata or {}).get(b"pandas", b"").decode(errors="replace")
+    text = metadata[b"pandas"].decode(errors="replace")
     with suppress(ValueError, TypeError):
         rest = text.partition('"index_columns":')[2]
         return list(json.JSONDecoder().raw_decode(rest.lstrip())[0])
