@@ -55,8 +55,8 @@ class Sampler:
         """`take` gives the columns of the rows at some positions."""
         cut = self.cut
         rows = np.flatnonzero(priority < cut)
-        cut = self._lower(priority[rows], cut)
-        rows = rows[priority[rows] < cut]
+        if (lower := self._lower(priority[rows], cut)) < cut:
+            cut, rows = lower, rows[priority[rows] < lower]
         return Sample(priority[rows], take(rows), cut)
 
     def merge(self, *samples: Sample) -> Sample:

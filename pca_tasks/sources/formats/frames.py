@@ -55,14 +55,15 @@ def inspect(frame: Frame) -> Table:
         return _inspect_dask(frame)
     if not is_pandas(frame):
         return streams.inspect(frame, LABEL)
-    columns = _pandas_columns(frame, _has_index(frame))
+    dtypes = frame.dtypes.tolist()
+    columns = _pandas_columns(frame, dtypes, _has_index(frame))
     width = max(sum(column.width or 1 for column in columns), 1)
     # An even number of equal pieces keeps two cores busy to the end.
     n_pieces = 2 * math.ceil(8 * width * len(frame) / (2 * PIECE_BYTES))
     step = max(math.ceil(len(frame) / max(n_pieces, 1)), block_rows(width))
     size = 8 * width * min(step, len(frame))
     pieces = tuple(
-        PandasPiece(frame.iloc[start : start + step], columns, LABEL, start, size)
+        PandasPiece(frame.iloc[start : start + step], dtypes, columns, LABEL, start, size)
         for start in range(0, len(frame), step)
     )
     return Table(columns, pieces, len(frame), "data frame", head=pieces[0].head if pieces else None)
@@ -71,6 +72,7 @@ def inspect(frame: Frame) -> Table:
 @dataclass(frozen=True, eq=False)
 class PandasPiece:
     frame: Frame
+    dtypes: Sequence[Any]  # its own, which pandas is slow to list
     columns: tuple[Column, ...]
     label: str
     first_row: int
@@ -90,7 +92,7 @@ class PandasPiece:
 
     def _batch(self, frame: Frame, request: Request, locate: Callable[[int], str]) -> Batch:
         at = list(request.numbers)
-        dtypes = frame.dtypes.tolist()
+        dtypes = self.dtypes
         if all(i < len(dtypes) and dtypes[i].kind in "fiu" for i in at):
             chosen = _columns_at(frame, at)
             plain = all(isinstance(dtypes[i], np.dtype) for i in at)
@@ -122,7 +124,7 @@ def _inspect_dask(frame: Frame) -> Table:
     meta = frame._meta
     # Each partition may number its rows anew, so unnamed integers label nothing.
     has_index = meta.index.name is not None or meta.index.dtype.kind not in "iu"
-    columns = list(_pandas_columns(meta, has_index))
+    columns = list(_pandas_columns(meta, meta.dtypes.tolist(), has_index))
     levels = map(meta.index.get_level_values, range(meta.index.nlevels))
     dtypes = [*meta.dtypes, *(level.dtype for level in levels)]
     # Only values show what some columns hold, and the first partition may have none.
@@ -178,7 +180,7 @@ def _realize(
         if absent := [name for name in names if name not in frame.columns]:
             raise InputError(f"{label} lacks {listing(absent)}, which the frame declares.")
         frame = frame[names]
-    return PandasPiece(frame, columns, label, 0, 0)
+    return PandasPiece(frame, frame.dtypes.tolist(), columns, label, 0, 0)
 
 
 def _has_index(frame: Frame) -> bool:
@@ -189,12 +191,11 @@ def _has_index(frame: Frame) -> bool:
     return index.name is not None or not index.equals(pd.RangeIndex(len(index)))
 
 
-def _pandas_columns(frame: Frame, has_index: bool) -> tuple[Column, ...]:
+def _pandas_columns(frame: Frame, dtypes: Sequence[Any], has_index: bool) -> tuple[Column, ...]:
     """The frame's columns, then any levels of its index."""
     if frame.columns.nlevels > 1:
         raise InputError("The data frame has several levels of column names. Flatten them first.")
     levels = ["index" if name is None else name for name in frame.index.names if has_index]
-    dtypes = frame.dtypes.tolist()
     columns = []
     for at, name in enumerate(map(str, [*frame.columns.tolist(), *levels])):
         if at < len(dtypes) and isinstance(dtypes[at], np.dtype) and dtypes[at].kind in "fiu":
