@@ -225,7 +225,7 @@ def main(arguments: list[str] | None = None) -> None:
     # A scheduler stops jobs this way, and they should clean up as they do for Ctrl-C.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     # Collecting during imports and at exit frees next to nothing, and takes a fifth of a small job.
-    gc.set_threshold(100_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
         app(arguments, exit_on_error=False)
