@@ -7,6 +7,7 @@ from pca_tasks.core.buffers import empty_like
 
 # Taking the mean out after a product loses as many digits as the mean has over the spread.
 _NEAR = 1e3
+_SLAB_CELLS = 1 << 16  # that stay in the cache
 
 
 def is_near_origin(mean: Floats, std: Floats) -> bool:
@@ -20,6 +21,20 @@ def centred_product(values: Floats, mean: Floats, std: Floats, matrix: Floats) -
     product = (matrix.T @ values.T).T
     product -= mean @ matrix
     return product
+
+
+def squared_lengths(values: Floats, mean: Floats, scale: Floats) -> Floats:
+    """Of the rows of `(values - mean) / scale`, worked out a slab at a time."""
+    n_rows, n_columns = values.shape
+    is_column_major = values.strides[0] < values.strides[1]
+    tall = n_rows if is_column_major else _SLAB_CELLS // n_columns + 1
+    wide = _SLAB_CELLS // n_rows + 1 if is_column_major else n_columns
+    lengths, weights = np.zeros(n_rows), scale**-2
+    for top in range(0, n_rows, tall):
+        for left in range(0, n_columns, wide):
+            slab = values[top : top + tall, left : left + wide] - mean[left : left + wide]
+            lengths[top : top + tall] += np.square(slab, out=slab) @ weights[left : left + wide]
+    return lengths
 
 
 def scatter_product(

@@ -156,10 +156,12 @@ class _Read:
                 held[start : start + len(matrix), at : at + stripe.width] = matrix
             at += stripe.width
         for start in range(0, self.n_rows, self.rows):
-            # A copy, because a view that lingered would keep all this from the next piece.
             rows = held[start : start + self.rows]
-            np.copyto(batch := buffers.empty(rows.shape, "F"), rows)
-            yield batch
+            # A view of the last rows would linger, and keep all this from the next piece.
+            if 0 < start >= self.n_rows - self.rows:
+                np.copyto(copied := buffers.empty(rows.shape, "F"), rows)
+                rows = copied
+            yield buffers.widened(rows)
 
     def _spooled(self, stripes: Sequence[ColumnSet]) -> Iterator[Floats]:
         """The file has one column-major matrix for each batch."""
