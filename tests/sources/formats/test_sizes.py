@@ -1,6 +1,7 @@
 """What a reader holds follows the bytes of the cells, whatever they are."""
 
 import errno
+import gc
 import io
 import tempfile
 import tracemalloc
@@ -82,6 +83,7 @@ def test_the_estimate_is_near_what_a_read_holds(tmp_path, monkeypatch, width, ki
     values = np.random.default_rng(0).normal(size=(width, 60_000)).astype(kind)
     path = write(tmp_path / "t.parquet", {f"x{at}": column for at, column in enumerate(values)})
     (part,) = plan(path).parts
+    gc.collect()  # or what earlier tests left could be freed during the read
     request, before, peak = Request(tuple(range(width))), pa.total_allocated_bytes(), 0
     tracemalloc.start()
     for batch in part.piece.read(request):
