@@ -44,7 +44,7 @@ def scan_changed(
     return refit.scanners.finalize(scans), n_reused
 
 
-class _Read(NamedTuple):
+class _Scanned(NamedTuple):
     scans: dict[Key, Scan]
     n_reread: int = 0  # files whose saved tallies turned out to be unusable
 
@@ -128,7 +128,7 @@ class _Refit:
     def _parts(self, units: Sequence[_Unit]) -> list[Part]:
         return [part for unit in units for at in unit.positions for part in self.inputs[at].parts]
 
-    def _entry(self, bundle: Sequence[_Unit]) -> Node[_Read]:
+    def _entry(self, bundle: Sequence[_Unit]) -> Node[_Scanned]:
         """One entry's scans, saved unless they already are. A small entry grows by merging."""
         graph, by_group = self.graph, self.by_group
         nodes = [
@@ -155,22 +155,22 @@ def _identity(source: Input) -> tuple[object, ...]:
     return str(file), file.size, version, source.table.variant, conditions, seed
 
 
-def _read(by_group: ByGroup[Scan], rows: Rows) -> _Read:
-    return _Read(by_group.over(rows))
+def _read(by_group: ByGroup[Scan], rows: Rows) -> _Scanned:
+    return _Scanned(by_group.over(rows))
 
 
-def _merged(by_group: ByGroup[Scan], first: _Read, second: _Read) -> _Read:
-    return _Read(by_group.merge(first.scans, second.scans), first.n_reread + second.n_reread)
+def _merged(by_group: ByGroup[Scan], first: _Scanned, second: _Scanned) -> _Scanned:
+    return _Scanned(by_group.merge(first.scans, second.scans), first.n_reread + second.n_reread)
 
 
-def _load(by_group: ByGroup[Scan], store: Summaries, keys: list[int], rows: Rows) -> _Read:
+def _load(by_group: ByGroup[Scan], store: Summaries, keys: list[int], rows: Rows) -> _Scanned:
     """Saved tallies. Their sampled rows are in the index."""
     if (tallies := store.load(keys)) is not None:
-        return _Read({tuple(json.loads(key)): Scan(tally) for key, tally in tallies.items()})
+        return _Scanned({tuple(json.loads(key)): Scan(tally) for key, tally in tallies.items()})
     scans = _saved(store, keys, _read(by_group, rows)).scans
-    return _Read({key: Scan(scan.tally) for key, scan in scans.items()}, len(keys))
+    return _Scanned({key: Scan(scan.tally) for key, scan in scans.items()}, len(keys))
 
 
-def _saved(store: Summaries, keys: list[int], read: _Read) -> _Read:
+def _saved(store: Summaries, keys: list[int], read: _Scanned) -> _Scanned:
     store.save(keys, {json.dumps(key): scan.tally for key, scan in read.scans.items()})
     return read

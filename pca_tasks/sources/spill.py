@@ -28,7 +28,7 @@ class _Stored(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Run:
+class _SpilledRun:
     """The blocks of some parts that one task read. A block may span several parts."""
 
     blocks: list[_Stored]
@@ -41,7 +41,7 @@ class Spill:
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
         self._idle: list[ScratchFile] = []  # each writer takes its own, or they would wait in turn
-        self._runs: dict[int, _Run] = {}
+        self._runs: dict[int, _SpilledRun] = {}
         self._is_full = False
 
     def __contains__(self, part: int) -> bool:
@@ -62,7 +62,7 @@ class Spill:
                     self._is_full = True  # which only means that the rest is decoded again
             yield block
         if not self._is_full:
-            run = _Run(written, {part: lengths[part] for part in parts if part in lengths})
+            run = _SpilledRun(written, {part: lengths[part] for part in parts if part in lengths})
             self._runs |= dict.fromkeys(parts, run)
             self._idle += [file] if file else []
 
