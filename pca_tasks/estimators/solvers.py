@@ -94,7 +94,8 @@ class _Exact(Solver):
 class _Gram(Solver):
     def memory(self, dataset: Dataset, policy: Policy, n_rows: int, threads: int) -> int:
         solving = 8 * 4 * n_rows * (len(dataset.features) + n_rows)
-        return max(reading_bytes(dataset, threads), solving)
+        # The rows are gathered while they are read, and the allocator keeps what reading freed.
+        return reading_bytes(dataset, threads) + solving
 
     def solve(self, problem: Problem) -> Spectrum:
         z = np.concatenate(_rows(problem).reduce("gather", problem.standardization.rows, add))

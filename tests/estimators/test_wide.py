@@ -61,13 +61,13 @@ def test_it_is_refused_unread_if_asked_for(asked, reads):
 
 
 def test_more_components_than_the_memory_can_keep_are_refused(tmp_path, reads):
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4000)))
-    needed = preview(load_job(FitConfig, noise))[1].memory
-    with pytest.raises(ConfigError, match=r"keeping 299 components, so a lower select\.k"):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 8000)))
+    needed = preview(load_job(FitConfig, noise, {"compute.threads": 1}))[1].memory
+    with pytest.raises(ConfigError, match=r"keeping 399 components, so a lower select\.k"):
         fit(noise, tmp_path, select__threshold=1, compute__memory=needed, compute__threads=1)
     reads.clear()
-    with pytest.raises(ConfigError, match="keeping 299 components"):
-        fit(noise, tmp_path, 299, compute__memory=needed)
+    with pytest.raises(ConfigError, match="keeping 399 components"):
+        fit(noise, tmp_path, 399, compute__memory=needed)
     assert not reads
 
 
