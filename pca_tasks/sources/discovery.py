@@ -28,7 +28,11 @@ class Discovery:
 
 
 def discover(
-    data: Any, settings: ReadConfig, conditions: Sequence[Condition], as_of: datetime | None = None
+    data: Any,
+    settings: ReadConfig,
+    conditions: Sequence[Condition],
+    as_of: datetime | None = None,
+    threads: int = 1,
 ) -> Discovery:
     """Find and inspect the tables. Files that the conditions rule out by their keys stay shut."""
     if frames.is_frame(data):
@@ -46,7 +50,7 @@ def discover(
     ]
     found, notes = find_files([at for at in locations if at not in lakes], is_table)
     files = _passing(found, conditions)
-    tables = list(zip(files, inspect_files(files, settings), strict=True))
+    tables = list(zip(files, inspect_files(files, settings, threads), strict=True))
     for snapshot in snapshots:
         tables += snapshot.inspect(_passing(snapshot.files, conditions))
         notes += snapshot.notes

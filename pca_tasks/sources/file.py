@@ -1,19 +1,25 @@
 """One input file, local or remote."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from typing import TypeVar
 
 import pyarrow as pa
 
+from pca_tasks.core.batching import pack
 from pca_tasks.errors import InputError, redact
-from pca_tasks.storage.locations import base_name, changed
+from pca_tasks.storage.locations import base_name, changed, storage_errors
 from pca_tasks.storage.store import Entry
 from pca_tasks.storage.stores import store_of
 
 T = TypeVar("T")
 
 Keys = tuple[tuple[str, str | None], ...]
+
+_FILES_PER_TURN = 32
+_MOST_THREADS = 3  # more would only wait for the interpreter's lock
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,20 @@ class File:
         return store_of(self.location).open(self.location, self.size)
 
 
-def for_each(files: Sequence[File], look: Callable[[File], T]) -> list[T]:
-    """Look at each file; at many at once where that means waiting for a network."""
-    stores = {store_of(file.location) for file in files}
-    return max(stores, key=lambda store: store.is_remote).each(look, files) if files else []
+def for_each(files: Sequence[File], look: Callable[[File], T], threads: int = 1) -> list[T]:
+    """Look at each file; at many at once where that means waiting for a network.
+
+    Local files share `threads`, which pays only if `look` spends its time outside Python.
+    """
+
+    def explained(file: File) -> T:
+        with storage_errors("read", file.location):
+            return look(file)
+
+    if remote := next((file for file in files if file.is_remote), None):
+        return store_of(remote.location).each(explained, files)
+    if threads == 1 or len(files) <= _FILES_PER_TURN:
+        return list(map(explained, files))
+    turns = pack(files, lambda _: 1, _FILES_PER_TURN)
+    with ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
+        return list(chain.from_iterable(pool.map(lambda turn: [*map(explained, turn)], turns)))

@@ -79,9 +79,10 @@ def _plan(
     markers = (model.markers if model else Markers()).adding(settings.missing_values)
     reading = settings.model_copy(update={"missing_values": markers.words})
     conditions = conditions_of(reading, request.as_of)
-    found = (
-        data if isinstance(data, Discovery) else discover(data, reading, conditions, request.as_of)
-    )
+    found = data
+    if not isinstance(found, Discovery):
+        threads = request.compute.threads or pa.cpu_count()
+        found = discover(data, reading, conditions, request.as_of, threads)
     tables = [(file, table) for file, table in found.tables if table.pieces]
     if not tables:
         raise NoRowsError(f"{found.name} has no rows. Check the input and any filters.")

@@ -5,8 +5,9 @@ import pytest
 
 from pca_tasks.config.sections import CsvConfig
 from pca_tasks.sources.file import File
-from pca_tasks.sources.formats.text import inspect, source
+from pca_tasks.sources.formats.text import source
 from pca_tasks.sources.formats.text.detection import excerpt
+from pca_tasks.sources.formats.text.inspection import inspect
 from pca_tasks.sources.table import Kind, Request, Table
 from tests.sources.formats.text.tables import batches
 

@@ -20,8 +20,10 @@ from numpy.testing import assert_array_equal
 from pca_tasks.config.sections import CsvConfig
 from pca_tasks.errors import InputError
 from pca_tasks.sources.file import File
-from pca_tasks.sources.formats.text import inspect, is_text, parser, source
+from pca_tasks.sources.formats.text import parser, source
 from pca_tasks.sources.formats.text.detection import excerpt
+from pca_tasks.sources.formats.text.inspection import inspect
+from pca_tasks.sources.formats.text.recognition import is_text
 from pca_tasks.sources.table import Kind, Request
 from tests.sources.formats.text.tables import batches, long_table
 from tests.sources.formats.text.test_downloads import DOWNLOADS
@@ -505,8 +507,8 @@ def test_pandas_is_not_imported(tmp_path):
 import sys
 from pca_tasks.config.sections import CsvConfig
 from pca_tasks.sources import file, table
-from pca_tasks.sources.formats import text
-(piece,) = text.inspect(file.File.at(sys.argv[1]), CsvConfig(), ()).pieces
+from pca_tasks.sources.formats.text import inspection
+(piece,) = inspection.inspect(file.File.at(sys.argv[1]), CsvConfig(), ()).pieces
 assert len(next(piece.read(table.Request((0, 1), (2,)))).numbers) == 2
 assert "pandas" not in sys.modules
 """

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from pca_tasks.config import CsvConfig
 from pca_tasks.errors import InputError
 from pca_tasks.sources.file import File
-from pca_tasks.sources.formats.text import TextInspector, siblings
+from pca_tasks.sources.formats.text import siblings
+from pca_tasks.sources.formats.text.siblings import TextInspector
 from pca_tasks.sources.table import Kind, Request
 from tests.sources.reading import read
 
