@@ -22,6 +22,7 @@ from pca_tasks.errors import InputError
 from pca_tasks.progress import listener
 from pca_tasks.sources.dataset import Dataset, Part
 from pca_tasks.sources.formats.frames import PendingPiece
+from pca_tasks.sources.pools import pool_rows
 
 T = TypeVar("T")
 Stop = threading.Event | WorkerStop | None
@@ -30,6 +31,7 @@ Stop = threading.Event | WorkerStop | None
 TASK_BYTES = 32 << 20
 _TASKS_WANTED = 8
 _LEAST_TASK_BYTES = 2 << 20
+_LEAST_ROWS_OF_A_GROUP = 512  # in a task
 _SMALL_BYTES = 5 << 20  # about one block, which is not worth a thread and a scheduler
 _PART_OVERHEAD = 128 << 10  # opening a file costs about as much as decoding this
 
@@ -50,7 +52,7 @@ class Pass:
         self._calls: dict[Any, Any] = {}
         self._reads: dict[str, tuple[Callable[[Rows], Any], Sequence[Part]]] = {}
         self._bytes = sum(map(_cost, dataset.parts))
-        self._task_bytes = min(TASK_BYTES, max(self._bytes / _TASKS_WANTED, _LEAST_TASK_BYTES))
+        self._task_bytes = _task_bytes(dataset, self._bytes)
 
     def split(self, parts: Sequence[Part]) -> list[list[Part]]:
         """The parts of each task."""
@@ -155,6 +157,16 @@ class Pass:
 
 def _cost(part: Part) -> int:
     return part.piece.size + _PART_OVERHEAD
+
+
+def _task_bytes(dataset: Dataset, total: int) -> float:
+    roles, least, most = dataset.roles, _LEAST_TASK_BYTES, TASK_BYTES
+    if roles.mixed_groups > 1:
+        # A task pays for each group in each pool, so it gets as many rows as one pool holds.
+        row_bytes = 8 * (len(roles.numbers) + len(roles.carried))
+        least = max(least, roles.mixed_groups * _LEAST_ROWS_OF_A_GROUP * row_bytes)
+        most = max(most, pool_rows(roles) * row_bytes - max(map(_cost, dataset.parts)))
+    return min(most, max(total / _TASKS_WANTED, least))
 
 
 def _tick(_: object) -> None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Generic, Protocol, TypeVar
 
 from pca_tasks.compute.rows import Rows
 from pca_tasks.core.groups import Key
 from pca_tasks.sources.blocks import Block
+from pca_tasks.sources.pools import Pool
 
 T = TypeVar("T")
 
@@ -26,12 +28,14 @@ class ByGroup(Generic[T]):
     reduction_of: Callable[[Key], Reduction[T] | None]
 
     def over(self, rows: Rows) -> dict[Key, T]:
+        return reduce(self.merge, map(self.chunk, rows.pools()), {})
+
+    def chunk(self, pool: Pool) -> dict[Key, T]:
         total: dict[Key, T] = {}
-        for block in rows.blocks():
-            for key, _, own in block.groups():
-                if reduction := self.reduction_of(key):
-                    value = reduction.chunk(own)
-                    total[key] = reduction.merge(total[key], value) if key in total else value
+        for key, _, block in pool.shares():
+            if reduction := self.reduction_of(key):
+                value = reduction.chunk(block)
+                total[key] = reduction.merge(total[key], value) if key in total else value
         return total
 
     def merge(self, first: Mapping[Key, T], second: Mapping[Key, T]) -> dict[Key, T]:

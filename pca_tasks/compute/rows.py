@@ -11,6 +11,8 @@ import numpy as np
 from pca_tasks.sources.arrow import bytes_of
 from pca_tasks.sources.blocks import ROW_BITS, Block, joined
 from pca_tasks.sources.dataset import Part
+from pca_tasks.sources.groups import KnownKeys
+from pca_tasks.sources.pools import Pool, pooled
 from pca_tasks.sources.roles import Roles
 
 _SMALL_BYTES = 512 << 10
@@ -33,9 +35,12 @@ class Rows:
         return self.parts[0].reader.binding.roles
 
     def blocks(self, carry: bool = False) -> Iterator[Block]:
-        """Blocks that are not empty. Grouped ones always have their carried columns."""
-        carry = carry or bool(self._roles.group_by)
-        return self._joined(self._from_anywhere(carry), carry)
+        """Blocks that are not empty."""
+        return _joined(self._from_anywhere(carry), carry)
+
+    def pools(self, carry: bool = False, known: KnownKeys | None = None) -> Iterator[Pool]:
+        """The same rows, ready to be taken apart by group."""
+        return pooled(self.blocks(carry or bool(self._roles.group_by)), known)
 
     def _from_anywhere(self, carry: bool) -> Iterator[Block]:
         def origin(part: Part) -> tuple[object, bool]:
@@ -54,40 +59,42 @@ class Rows:
             else:
                 # Joined first, so that thousands of small files are a few blocks to read back.
                 yield from spill.write(
-                    numbers, self._joined(self._decoded(run, True), True), self.lengths
+                    numbers, _joined(self._decoded(run, True), True), self.lengths
                 )
 
     def _decoded(self, parts: Sequence[Part], carry: bool) -> Iterator[Block]:
         for part in parts:
-            random = np.random.default_rng(part.seed)
+            random, start = np.random.default_rng(part.seed), 0
             for block in part.blocks(carry):
                 self._heed_stop()
                 self.lengths[part.number] = block.end
+                # Rows that filters took out draw too, so that a row's draw is its own.
+                chance = random.random(block.end - start)
                 if len(block):
-                    yield block.drawn(part.number, random.random(len(block)))
-
-    def _joined(self, blocks: Iterator[Block], carry: bool) -> Iterator[Block]:
-        roles = self._roles
-        # Each group gets only its share of a block.
-        least = 4 * roles.block_rows * len(roles.numbers) if roles.group_by else _SMALL_BYTES
-        small: list[Block] = []
-        n_bytes = 0
-        for block in blocks:
-            size = block.numbers.nbytes + sum(map(bytes_of, block.carried))
-            if small and (size >= least or n_bytes >= max(_JOINED_BYTES, least)):
-                yield joined(small, carry)
-                small, n_bytes = [], 0
-            if size < least:
-                small.append(block)
-                n_bytes += size
-            else:
-                yield block
-        if small:
-            yield joined(small, carry)
+                    own = chance if len(chance) == len(block) else chance[block.ids - start]
+                    yield block.drawn(part.number, own)
+                start = block.end
 
     def _heed_stop(self) -> None:
         if self.stop and self.stop.is_set():
             raise Stopped
+
+
+def _joined(blocks: Iterator[Block], carry: bool) -> Iterator[Block]:
+    small: list[Block] = []
+    n_bytes = 0
+    for block in blocks:
+        size = block.numbers.nbytes + sum(map(bytes_of, block.carried))
+        if small and (size >= _SMALL_BYTES or n_bytes >= _JOINED_BYTES):
+            yield joined(small, carry)
+            small, n_bytes = [], 0
+        if size < _SMALL_BYTES:
+            small.append(block)
+            n_bytes += size
+        else:
+            yield block
+    if small:
+        yield joined(small, carry)
 
 
 def _locate(parts: dict[int, Part], row_id: int) -> str:

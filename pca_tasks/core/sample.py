@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pca_tasks.core.arrays import Bools, Floats, Ints
 
 Columns = dict[str, NDArray[Any]]
+_MOST_UNMERGED = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,9 @@ class Sample:
         return self if below.all() else self.where(below)
 
 
+Samples = tuple[Sample, ...]  # of different rows, to be merged
+
+
 @dataclass(eq=False)
 class Sampler:
     """Draws and merges samples.
@@ -58,6 +62,11 @@ class Sampler:
         if (lower := self._lower(priority[rows], cut)) < cut:
             cut, rows = lower, rows[priority[rows] < lower]
         return Sample(priority[rows], take(rows), cut)
+
+    def thinned(self, samples: Samples) -> Samples:
+        """Merging copies the whole sample, so it waits until the cut would fall by half."""
+        is_due = sum(map(len, samples)) >= 2 * self.capacity or len(samples) > _MOST_UNMERGED
+        return (self.merge(*samples),) if is_due else samples
 
     def merge(self, *samples: Sample) -> Sample:
         cut = self._lower(

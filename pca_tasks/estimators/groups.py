@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pca_tasks.compute.budget import Budget, out_of_memory
 from pca_tasks.compute.machine import allowed_memory
 from pca_tasks.config import ComputeConfig
-from pca_tasks.estimators.scanning import sample_size
+from pca_tasks.core.sample_size import sampled_cells
 from pca_tasks.estimators.solvers import tallies_held
 from pca_tasks.features.missing import Policy
 from pca_tasks.sources.dataset import Dataset
@@ -36,8 +36,8 @@ class GroupCheck:
 
     def memory(self, n_groups: int) -> int:
         p = self.n_features
-        cells = self.matrices * p * p + _SAMPLE_COPIES * p * sample_size(p, n_groups)
-        return n_groups * (8 * cells + _OBJECT_BYTES)
+        cells = self.matrices * p * p * n_groups + _SAMPLE_COPIES * sampled_cells(p, 0, n_groups)
+        return 8 * cells + n_groups * _OBJECT_BYTES
 
 
 def group_check(dataset: Dataset, policy: Policy, budget: Budget) -> GroupCheck:

@@ -10,7 +10,6 @@ import numpy as np
 from pyarrow.types import is_decimal, is_floating
 
 from pca_tasks.compute.passes import Node, Pass
-from pca_tasks.compute.reductions import ByGroup
 from pca_tasks.compute.rows import Rows
 from pca_tasks.core.batching import pack
 from pca_tasks.core.groups import Key
@@ -25,6 +24,7 @@ from pca_tasks.version import VERSION
 # Each file gets an entry of its own while they all fit in this, counting small ones as 32 KiB.
 _SEPARATE_BYTES = 4 << 20
 _DATA_PER_ENTRY = 16  # beyond that, an entry covers this many times its size, and at least 2 MiB
+_LEAST_TALLY_BYTES = 2 << 10  # with its vectors and their names
 _SPARE = 1.5  # spare rows keep the sample at its full size when files are removed later
 
 
@@ -35,7 +35,7 @@ def scan_changed(
     for index in (store.open(), None):
         refit = _Refit(dataset, replace(scanners, spare=_SPARE, n_rows=0), store, threads)
         scans, n_reused, entries = refit.run(index)
-        least = refit.scanners.size(len(scans)) // 4
+        least = refit.scanners.size(scans.values()) // 4
         if not n_reused or all(len(s.sample) >= min(least, s.tally.n_rows) for s in scans.values()):
             break
     if not index or entries != index.entries or n_reused < len(dataset.inputs):
@@ -62,7 +62,7 @@ class _Refit:
         self, dataset: Dataset, scanners: Scanners, store: Summaries, threads: int
     ) -> None:
         self.inputs, self.scanners, self.store = dataset.inputs, scanners, store
-        self.graph, self.by_group = Pass(dataset, LABEL, threads), ByGroup(scanners)
+        self.graph, self.mixed_groups = Pass(dataset, LABEL, threads), dataset.roles.mixed_groups
         # A new file may widen a key column's type, and fractions are then spelled another way.
         kinds = [
             kind for kind in dataset.key_columns.types if is_floating(kind) or is_decimal(kind)
@@ -82,13 +82,13 @@ class _Refit:
             saved[key] = self._from_saved(sample.where(np.isin(sample.columns["file"], reused)))
         bundles = pack(units, self._size, self._entry_size())
         nodes = [self._entry(bundle) for bundle in bundles]
-        read = self.graph.compute(self.graph.fold(partial(_merged, self.by_group), nodes))
+        read = self.graph.compute(self.graph.fold(partial(_merged, self.scanners), nodes))
         scans = {}
         for key, scan in read.scans.items():
             samples = (*scan.samples, *([saved[key]] if key in saved else []))
             if not samples:  # the index is of another run
                 return self.run(None)
-            scans[key] = Scan(scan.tally, (self.scanners(key).sampler.merge(*samples),))
+            scans[key] = Scan(scan.tally, (self.scanners.of(key).sampler.merge(*samples),))
         return scans, len(reused) - read.n_reread, [self._keys(bundle) for bundle in bundles]
 
     def to_saved(self, sample: Sample) -> Sample:
@@ -114,7 +114,8 @@ class _Refit:
 
     def _entry_size(self) -> int:
         p = len(self.scanners.preparation.spec.features)
-        tally_bytes = 8 * p * p * self.scanners.policy.matrices_per_tally
+        of_a_group = max(8 * p * p * self.scanners.policy.matrices_per_tally, _LEAST_TALLY_BYTES)
+        tally_bytes = self.mixed_groups * of_a_group
         if len(self.inputs) * max(tally_bytes, 32 << 10) <= _SEPARATE_BYTES:
             return 0
         return max(_DATA_PER_ENTRY * tally_bytes, 2 << 20)
@@ -130,10 +131,10 @@ class _Refit:
 
     def _entry(self, bundle: Sequence[_Unit]) -> Node[_Scanned]:
         """One entry's scans, saved unless they already are. A small entry grows by merging."""
-        graph, by_group = self.graph, self.by_group
+        graph, scanners = self.graph, self.scanners
         nodes = [
             graph.read(
-                partial(_load, by_group, self.store, self._keys([unit])), self._parts([unit])
+                partial(_load, scanners, self.store, self._keys([unit])), self._parts([unit])
             )
             for unit in bundle
             if unit.is_saved
@@ -141,8 +142,8 @@ class _Refit:
         if len(nodes) == len(bundle) == 1:
             return nodes[0]
         fresh = self._parts([unit for unit in bundle if not unit.is_saved])
-        nodes += [graph.read(partial(_read, by_group), parts) for parts in graph.split(fresh)]
-        merged = graph.fold(partial(_merged, by_group), nodes)
+        nodes += [graph.read(partial(_read, scanners), parts) for parts in graph.split(fresh)]
+        merged = graph.fold(partial(_merged, scanners), nodes)
         return graph.call(partial(_saved, self.store, self._keys(bundle)), merged)
 
 
@@ -155,19 +156,19 @@ def _identity(source: Input) -> tuple[object, ...]:
     return str(file), file.size, version, source.table.variant, conditions, seed
 
 
-def _read(by_group: ByGroup[Scan], rows: Rows) -> _Scanned:
-    return _Scanned(by_group.over(rows))
+def _read(scanners: Scanners, rows: Rows) -> _Scanned:
+    return _Scanned(scanners.over(rows))
 
 
-def _merged(by_group: ByGroup[Scan], first: _Scanned, second: _Scanned) -> _Scanned:
-    return _Scanned(by_group.merge(first.scans, second.scans), first.n_reread + second.n_reread)
+def _merged(scanners: Scanners, first: _Scanned, second: _Scanned) -> _Scanned:
+    return _Scanned(scanners.merge(first.scans, second.scans), first.n_reread + second.n_reread)
 
 
-def _load(by_group: ByGroup[Scan], store: Summaries, keys: list[int], rows: Rows) -> _Scanned:
+def _load(scanners: Scanners, store: Summaries, keys: list[int], rows: Rows) -> _Scanned:
     """Saved tallies. Their sampled rows are in the index."""
     if (tallies := store.load(keys)) is not None:
         return _Scanned({tuple(json.loads(key)): Scan(tally) for key, tally in tallies.items()})
-    scans = _saved(store, keys, _read(by_group, rows)).scans
+    scans = _saved(store, keys, _read(scanners, rows)).scans
     return _Scanned({key: Scan(scan.tally) for key, scan in scans.items()}, len(keys))
 
 

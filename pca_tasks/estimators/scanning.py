@@ -1,31 +1,33 @@
 """The first read: a tally and a sample of the rows, for each group."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
 from pca_tasks.compute.passes import Pass
 from pca_tasks.compute.reductions import ByGroup
+from pca_tasks.compute.rows import Rows
 from pca_tasks.core.arrays import Ints
 from pca_tasks.core.groups import Key
-from pca_tasks.core.sample import Columns, Sample, Sampler
+from pca_tasks.core.sample import Columns, Sample, Sampler, Samples
+from pca_tasks.core.sample_size import sample_size
 from pca_tasks.core.tally import Tally
 from pca_tasks.features.missing import Policy
 from pca_tasks.features.spec import Preparation
 from pca_tasks.sources.blocks import Block
 from pca_tasks.sources.dataset import Dataset
+from pca_tasks.sources.pools import Pool
 
 LABEL = "summarize"
-_GROUPS_CELLS = 4_000_000  # in the samples of all groups together
-_FEWEST_OF_A_GROUP = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
     tally: Tally
     # Of all rows, complete or not: their raw `values`, their `weights` and their `ids`.
-    samples: tuple[Sample, ...] = ()
+    samples: Samples = ()
 
     @property
     def sample(self) -> Sample:
@@ -65,10 +67,7 @@ class Scanner:
         return Scan(tally, (self.sampler.draw(block.chance, take),))
 
     def merge(self, first: Scan, second: Scan) -> Scan:
-        samples = first.samples + second.samples
-        # Merging copies the whole sample, so it waits until the cut would fall by half.
-        if sum(map(len, samples)) >= 2 * self.sampler.capacity or len(samples) > 64:
-            samples = (self.sampler.merge(*samples),)
+        samples = self.sampler.thinned(first.samples + second.samples)
         with np.errstate(over="ignore", invalid="ignore"):
             return Scan(first.tally.merge(second.tally), samples)
 
@@ -79,9 +78,9 @@ class Scanner:
         return Scan(scan.tally, (sample,))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Scanners:
-    """A scanner for each group, made when the group is first seen."""
+    """The reduction over all groups, which share the room for samples as they turn up."""
 
     preparation: Preparation
     policy: Policy
@@ -90,36 +89,54 @@ class Scanners:
     spare: float = 1  # how many times the sample's size to gather
     n_rows: int = 0  # if they are counted, and all of one group
     _members: dict[Key, Scanner] = field(default_factory=dict, init=False)
+    _capacity: int = field(init=False)
 
-    def __call__(self, key: Key) -> Scanner:
+    def __post_init__(self) -> None:
+        self._capacity = int(self.spare * self.size([]))
+
+    def of(self, key: Key) -> Scanner:
         if key not in self._members:
             self.check_groups(len(self._members) + 1)
-            sampler = Sampler.among(self.size(), self.n_rows)
+            sampler = Sampler.among(self._capacity, self.n_rows)
             self._members.setdefault(
                 key, Scanner(self.preparation, self.policy, self.products, sampler)
             )
         scanner = self._members[key]
-        # The share of each only falls, so the order in which groups turn up changes nothing.
-        scanner.sampler.capacity = int(self.spare * self.size())
+        scanner.sampler.capacity = self._capacity
         return scanner
 
-    def size(self, n_groups: int | None = None) -> int:
-        return sample_size(len(self.preparation.spec.features), n_groups or len(self._members))
+    def over(self, rows: Rows) -> dict[Key, Scan]:
+        return reduce(self.merge, map(self._chunk, rows.pools()), {})
+
+    def merge(self, first: Mapping[Key, Scan], second: Mapping[Key, Scan]) -> dict[Key, Scan]:
+        scans = ByGroup(self.of).merge(first, second)
+        self._share_out([scan.tally.n_rows for scan in scans.values()])
+        for key in first.keys() ^ second.keys():  # no merge has held these to the new capacity
+            scans[key] = Scan(scans[key].tally, self.of(key).sampler.thinned(scans[key].samples))
+        return scans
+
+    def size(self, scans: Iterable[Scan]) -> int:
+        """The most rows in any group's sample, given the scans of all groups."""
+        return self._size([scan.tally.n_rows for scan in scans])
 
     def finalize(self, scans: dict[Key, Scan]) -> dict[Key, Scan]:
-        size = self.size(len(scans))
-        return {key: self(key).finalize(scan, size) for key, scan in scans.items()}
+        size = self.size(scans.values())
+        return {key: self.of(key).finalize(scan, size) for key, scan in scans.items()}
 
+    def _chunk(self, pool: Pool) -> dict[Key, Scan]:
+        self._share_out(pool.sizes.values())
+        return ByGroup(self.of).chunk(pool)
 
-def sample_size(n_features: int, n_groups: int = 1) -> int:
-    """Rows enough for a group's alarm limits, in a bounded number of cells."""
-    alone = max(min(max(400_000 // n_features, 2000), 20_000, 2_000_000 // n_features), 20)
-    return min(alone, max(_GROUPS_CELLS // n_features // max(n_groups, 1), _FEWEST_OF_A_GROUP))
+    def _share_out(self, n_rows: Collection[int]) -> None:
+        # Any part of the rows allows as much as all do, so timing cannot change the final sample.
+        self._capacity = min(self._capacity, int(self.spare * self._size(n_rows)))
+
+    def _size(self, n_rows: Collection[int]) -> int:
+        return sample_size(len(self.preparation.spec.features), n_rows)
 
 
 def scan(
-    dataset: Dataset, scanner_of: Callable[[Key], Scanner | None], threads: int, label: str = LABEL
+    dataset: Dataset, scanners: Scanners | ByGroup[Scan], threads: int, label: str = LABEL
 ) -> dict[Key, Scan]:
     """Read every row."""
-    by_group = ByGroup(scanner_of)
-    return Pass(dataset, label, threads).reduce(by_group.over, by_group.merge)
+    return Pass(dataset, label, threads).reduce(scanners.over, scanners.merge)

@@ -7,6 +7,7 @@ through its holes or a row transform, the rows are read again.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from pca_tasks.compute.reductions import ByGroup
 from pca_tasks.core.groups import Key
 from pca_tasks.core.sample import Sampler
 from pca_tasks.core.tally import Holes
@@ -41,7 +42,7 @@ def leave_out(
     threads: int,
 ) -> tuple[dict[Key, Settled], bool]:
     """Settle the groups that have `reasons`, and say whether the rows were read again."""
-    size, was_read = scanners.size(len(groups)), False
+    size, was_read = scanners.size(group.scan for group in groups.values()), False
     groups = {key: _narrowed(dataset, scanners, groups[key], own) for key, own in reasons.items()}
     while stale := {key: group for key, group in groups.items() if group.is_stale}:
         again = {
@@ -54,7 +55,7 @@ def leave_out(
             for key, group in stale.items()
         }
         was_read = True
-        for key, own in scan(dataset, again.get, threads).items():
+        for key, own in scan(dataset, ByGroup(again.get), threads).items():
             fresh = replace(stale[key], scan=again[key].finalize(own, size), is_stale=False)
             groups[key] = _narrowed(dataset, scanners, fresh, {})
     return groups, was_read

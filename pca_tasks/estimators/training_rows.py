@@ -77,7 +77,7 @@ def refuse_holes(dataset: Dataset, specs: Mapping[Key, FeatureSpec], threads: in
 
 
 def _first_hole(preparations: Mapping[Key, Preparation], rows: Rows) -> str:
-    for key, _, block in (share for whole in rows.blocks() for share in whole.groups()):
+    for key, _, block in (share for pool in rows.pools() for share in pool.shares()):
         try:
             if own := preparations.get(key):
                 POLICIES["error"].usable(own.raw(block.values), own.spec.features, block.locate)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pca_tasks.compute.machine import blas_threads
+from pca_tasks.compute.reductions import ByGroup
 from pca_tasks.core.groups import Key
 from pca_tasks.core.robust import FEWEST_ROWS, Fence, fit_fence
 from pca_tasks.core.sample import Sampler
@@ -48,7 +49,7 @@ def trim(
 
     A group with too few rows to judge has none.
     """
-    policy, size = scanners.policy, scanners.size(len(groups))
+    policy, size = scanners.policy, scanners.size(group.scan for group in groups.values())
     groups, pending, trimmings = dict(groups), dict(groups), {}
     while pending:
         with blas_threads(threads, len(dataset.features)):
@@ -63,8 +64,9 @@ def trim(
                 for key, group in pending.items()
                 if (fence := _fence(group, policy))
             }
+        scans = scan(dataset, ByGroup(fenced.get), threads, "trim") if fenced else {}
         flattened = {}
-        for key, own in scan(dataset, fenced.get, threads, "trim").items() if fenced else ():
+        for key, own in scans.items():
             kept = fenced[key].finalize(own, size)
             if flat := screen_group(dataset, groups[key].spec, kept):
                 flattened[key] = dict.fromkeys(flat, _FLATTENED)

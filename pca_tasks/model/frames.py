@@ -1,8 +1,10 @@
 """Scoring data in memory: frames of any kind, and arrays. Each comes back as its own kind."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,15 @@ from numpy.typing import NDArray
 
 from pca_tasks.config import ReadConfig
 from pca_tasks.core.arrays import Floats
-from pca_tasks.core.groups import EVERYONE, named
+from pca_tasks.core.groups import EVERYONE, Key, named
 from pca_tasks.errors import ConfigError, InputError
 from pca_tasks.features.markers import blank_markers, marker_rows
 from pca_tasks.features.spec import FeatureSpec
 from pca_tasks.model.parameters import Parameters, ScoresForm, component_names
-from pca_tasks.model.routing import Router, Share
+from pca_tasks.model.routing import Router
 from pca_tasks.model.scorer import Scores
 from pca_tasks.model.scores_table import ScoresTable
+from pca_tasks.model.sheet import Measure
 from pca_tasks.progress import listener
 from pca_tasks.sources.arrow import to_pandas
 from pca_tasks.sources.blocks import Block, check_finite
@@ -27,6 +30,7 @@ from pca_tasks.sources.dataset import Dataset
 from pca_tasks.sources.formats import frames, streams
 from pca_tasks.sources.formats.frames import Frame
 from pca_tasks.sources.planning import NoRowsError, ReadRequest, plan
+from pca_tasks.sources.pools import pooled
 
 _PLAIN = ScoresForm()
 _FEW_ROWS = 64
@@ -39,7 +43,7 @@ class _Task:
 
     spec: FeatureSpec  # of the columns that it takes
     table: ScoresTable  # of those that it gives
-    of_block: Callable[[Block], Scores]
+    of_blocks: Callable[[Iterable[Block]], list[Scores]]
     # Spares a plan, which costs more than a few rows do.
     of_matrix: Callable[[Floats], Scores] | None = None
 
@@ -55,8 +59,10 @@ class Scoring:
         self.router = router
         features = spec.features if router.diagnoses else None
         table = ScoresTable(component_names(router.n_components), _PLAIN, features)
-        self._scores = _Task(spec, table, self._block, None if spec.group_by else self._matrix)
-        self._shares = _Task(spec, ScoresTable(router.used_features, _PLAIN), self._contributions)
+        scores = partial(self._routed, router.scores)
+        self._scores = _Task(spec, table, scores, None if spec.group_by else self._matrix)
+        shares = partial(self._routed, router.by_feature(attrgetter("spe_contributions")))
+        self._shares = _Task(spec, ScoresTable(router.used_features, _PLAIN), shares)
         self._is_linear = not (router.diagnoses or spec.transforms or router.form.normalize)
 
     def transform(self, data: Frame) -> Frame:
@@ -64,9 +70,6 @@ class Scoring:
 
     def contributions(self, data: Frame) -> Frame:
         return _apply(data, self._shares)
-
-    def _block(self, block: Block) -> Scores:
-        return self.router.scores(self._route(block))
 
     def _matrix(self, values: Floats) -> Scores:
         scorer = self.router.scorers[EVERYONE]
@@ -79,17 +82,17 @@ class Scoring:
         has_holes = check_finite(values, self.router.features, _locate)
         return scorer.score(values, has_holes, _locate).given_out()
 
-    def _contributions(self, block: Block) -> Scores:
-        return self.router.by_feature(self._route(block), lambda scored: scored.spe_contributions)
-
-    def _route(self, block: Block) -> list[Share]:
-        shares = self.router.route(block)
-        if unknown := {share.key: len(share.block) for share in shares if share.scored is None}:
+    def _routed(self, measure: Measure, blocks: Iterable[Block]) -> list[Scores]:
+        router, parts, sizes = self.router, list[Scores](), Counter[Key]()
+        for pool in pooled(blocks, router.known):
+            parts += (scores for scores, _ in router.sheet(pool, measure).pages())
+            sizes.update(pool.sizes)
+        if unknown := [key for key in sizes if key not in router.models]:
             listener().warn(
-                f"{sum(unknown.values()):,} rows have no scores, since the model has no such "
-                f"group: {named(list(unknown))}. It has {named(list(self.router.models))}."
+                f"{sum(sizes[key] for key in unknown):,} rows have no scores, since the model has "
+                f"no such group: {named(unknown)}. It has {named(list(router.models))}."
             )
-        return shares
+        return parts
 
 
 def inverse_transform(model: Parameters, scores: Frame) -> Frame:
@@ -104,15 +107,15 @@ def inverse_transform(model: Parameters, scores: Frame) -> Frame:
     # A run writes the vector, and `transform` gives columns.
     if vector and vector in getattr(scores, "column_names", getattr(scores, "columns", ())):
         spec = FeatureSpec(tuple(f"{vector}[{at}]" for at in range(k)), {vector: k})
-    return _apply(scores, _Task(spec, table, rebuilding.block, rebuilding.matrix))
+    return _apply(scores, _Task(spec, table, rebuilding.blocks, rebuilding.matrix))
 
 
 @dataclass(frozen=True)
 class _Rebuilding:
     model: Parameters
 
-    def block(self, block: Block) -> Scores:
-        return self.matrix(block.values)
+    def blocks(self, blocks: Iterable[Block]) -> list[Scores]:
+        return [self.matrix(block.values) for block in blocks]
 
     def matrix(self, scores: Floats) -> Scores:
         model = self.model
@@ -192,7 +195,7 @@ def _planned(data: Frame, task: _Task) -> list[Scores]:
         parts = _dataset(data, task.spec).parts
     except NoRowsError:
         return []
-    return [task.of_block(block) for part in parts for block in part.blocks(carry=True)]
+    return task.of_blocks(block for part in parts for block in part.blocks(carry=True))
 
 
 def _plain(frame: Frame, spec: FeatureSpec) -> Floats | None:

@@ -17,6 +17,12 @@ from pca_tasks.model.deferred import once
 from pca_tasks.model.parameters import Parameters
 
 TRIMMED = "trimmed"  # the column that follows the diagnostics, in a fit that trims
+# The diagnostics of a row that has none.
+DIAGNOSTICS: dict[str, Any] = {
+    **dict.fromkeys(("t2", "spe", "cos2"), np.nan),
+    **dict.fromkeys(("t2_alarm", "spe_alarm"), False),
+    "top_feature": -1,
+}
 
 
 class Scores(NamedTuple):

@@ -10,8 +10,7 @@ import pyarrow as pa
 from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.errors import ConfigError
 from pca_tasks.model.parameters import ScoresForm
-from pca_tasks.model.routing import DIAGNOSTICS
-from pca_tasks.model.scorer import TRIMMED, Scores
+from pca_tasks.model.scorer import DIAGNOSTICS, TRIMMED, Scores
 from pca_tasks.sources.arrow import from_numpy, from_strings
 from pca_tasks.sources.names import distinct
 

@@ -1,7 +1,7 @@
 """Blocks of rows in the dataset's column order, whichever file or frame they come from."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -10,11 +10,9 @@ import pyarrow as pa
 
 from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Floats, Ints
-from pca_tasks.core.groups import EVERYONE, Key
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import Locate
 from pca_tasks.sources.arrow import from_numpy, taken
-from pca_tasks.sources.groups import KnownKeys, group_rows
 from pca_tasks.sources.roles import Roles
 
 # A row's id is its part's number in the bits above these, and its place in that part below.
@@ -93,7 +91,7 @@ class Block:
             [array.slice(start, stop - start) for array in self.carried],
             lambda row: locate(start + row),
             self.ids[start:stop],
-            self.end,
+            self.end if stop >= len(self) else int(self.ids[stop]),
             self.has_holes,
             self.chance[start:stop],
         )
@@ -111,21 +109,9 @@ class Block:
             self.chance[rows] if len(self.chance) else self.chance,
         )
 
-    def groups(self, known: KnownKeys | None = None) -> Iterator[tuple[Key, Ints | None, "Block"]]:
-        """Each group's key, the places of its rows here (None for all of them), and those rows."""
-        if not (by := self.roles.group_by):
-            yield EVERYONE, None, self
-            return
-        keys, order, ends = group_rows(list(map(self.column, by)), by, known)
-        if len(keys) == 1:
-            yield keys[0], None, self
-            return
-        gathered = self.take(order)
-        for key, start, stop in zip(keys, [0, *ends], ends, strict=False):
-            yield key, order[start:stop], gathered.between(start, stop)
 
-
-def joined(blocks: Sequence[Block], carry: bool) -> Block:
+def joined(blocks: Sequence[Block], carry: bool, numbers: Floats | None = None) -> Block:
+    """`numbers` are theirs, if those lie together already."""
     if len(blocks) == 1:
         return blocks[0]
     starts = list(accumulate(map(len, blocks), initial=0))
@@ -135,8 +121,9 @@ def joined(blocks: Sequence[Block], carry: bool) -> Block:
         at = bisect_right(starts, row) - 1
         return locators[at](row - starts[at])
 
-    numbers = buffers.empty((starts[-1], blocks[0].numbers.shape[1]), "F")
-    np.concatenate([block.numbers for block in blocks], out=numbers)
+    if numbers is None:
+        numbers = buffers.empty((starts[-1], blocks[0].numbers.shape[1]), "F")
+        np.concatenate([block.numbers for block in blocks], out=numbers)
     # Chunks keep their own dictionaries, whose union might not fit the index type.
     columns = zip(*(block.carried for block in blocks), strict=True) if carry else ()
     return Block(

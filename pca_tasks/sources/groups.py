@@ -113,6 +113,12 @@ def group_rows(
     return Grouping(keys, order, np.cumsum(np.bincount(codes)).tolist())
 
 
+def count_groups(columns: Sequence[pa.Array], names: Sequence[str]) -> int:
+    """In the rows that all these columns reach."""
+    n_rows = min(map(len, columns))
+    return len(group_rows([column[:n_rows] for column in columns], names).keys) if n_rows else 1
+
+
 def keys_of(columns: Sequence[pa.Array | pa.ChunkedArray], names: Sequence[str]) -> list[Key]:
     """The key of each row."""
     encoded = [_encoded(column, name) for column, name in zip(columns, names, strict=True)]

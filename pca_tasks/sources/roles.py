@@ -8,6 +8,7 @@ from functools import cached_property
 from pca_tasks.config import ReadConfig, ReportConfig
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import FeatureSpec
+from pca_tasks.sources.groups import count_groups
 from pca_tasks.sources.identifiers import (
     IDENTIFIER,
     labels_rows,
@@ -20,7 +21,6 @@ from pca_tasks.sources.table import Kind, block_rows
 
 # A guess from a column's values never leaves a table with fewer features than this.
 FEWEST_FEATURES = 2
-_GROUPED_CELLS = 1 << 23  # in a block, of which each group gets only its share
 _LABELS = (Kind.TEXT, Kind.BOOLEAN, Kind.KEY)
 _ALL = "*"
 
@@ -43,6 +43,7 @@ class Roles:
     color: str | None = None  # carried
     presumed: frozenset[str] = frozenset()  # the features that no setting asked for
     notes: tuple[str, ...] = ()
+    mixed_groups: int = 1  # among the first rows, which shows how interleaved the groups are
 
     @cached_property
     def numbers(self) -> tuple[str, ...]:
@@ -50,8 +51,7 @@ class Roles:
 
     @cached_property
     def block_rows(self) -> int:
-        width = len(self.numbers)
-        return max(block_rows(width), _GROUPED_CELLS // max(width, 32) if self.group_by else 0)
+        return block_rows(len(self.numbers))
 
 
 def assign_roles(
@@ -141,7 +141,12 @@ class _Assignment:
             color=names[self.color[0]] if self.color else None,
             presumed=presumed,
             notes=notes,
+            mixed_groups=self._mixed_groups(),
         )
+
+    def _mixed_groups(self) -> int:
+        head, stored = self.shapes.head, [at for at in self.keys if at < self.shapes.first.n_own]
+        return count_groups(list(map(head, stored)), self._names(stored)) if head and stored else 1
 
     @cached_property
     def guesses_keys(self) -> bool:

@@ -104,8 +104,8 @@ class Projection:
 
 
 def _partition(router: Router, table: ScoresTable, rows: Rows) -> Frame:
-    blocks = rows.blocks(carry=True)
-    tables = [table.of(router.scores(router.route(block)), block.carried) for block in blocks]
+    sheets = (router.sheet(pool, router.scores) for pool in rows.pools(True, router.known))
+    tables = [table.of(*page) for sheet in sheets for page in sheet.pages()]
     return to_pandas(pa.concat_tables(tables or [table.schema.empty_table()]), is_part=True)
 
 
@@ -146,6 +146,6 @@ def project(
     if standardized:
         form = replace(model.form, vector=None)
         table = ScoresTable(router.used_features, form, kept=dataset.kept)
-        cells = partial(router.by_feature, cells=attrgetter("z"))
-        destinations.append(Destination(run.folder("standardized"), table, cells))
+        measure = router.by_feature(attrgetter("z"))
+        destinations.append(Destination(run.folder("standardized"), table, measure))
     return projection.read(destinations)

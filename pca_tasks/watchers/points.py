@@ -9,7 +9,7 @@ import numpy as np
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.diagnostics import RowDiagnostics
 from pca_tasks.core.linear import squared_lengths
-from pca_tasks.core.sample import Columns, Sample, Sampler
+from pca_tasks.core.sample import Columns, Sampler, Samples
 from pca_tasks.estimators.summary import Profile, Summary
 from pca_tasks.features.spec import Preparation
 from pca_tasks.model import Model
@@ -28,7 +28,7 @@ _PLOTTED_COMPONENTS = 10
 # Most rows that are drawn are dropped again, so rows this narrow are measured only at the end.
 _HELD_FEATURES = 128
 
-Points = dict[str, Sample]
+Points = dict[str, Samples]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +70,17 @@ class PointsWatcher:
             t2, spe = self._distances(scored)
             priorities |= {"t2": -t2, "spe": -spe}
         take = partial(self._take, block, scored)
-        return {name: self.samplers[name].draw(of, take) for name, of in priorities.items()}
+        return {name: (self.samplers[name].draw(of, take),) for name, of in priorities.items()}
 
     def merge(self, first: Points, second: Points) -> Points:
-        return {name: self.samplers[name].merge(own, second[name]) for name, own in first.items()}
+        return {
+            name: self.samplers[name].thinned(own + second[name]) for name, own in first.items()
+        }
 
     def artifacts(self, found: Points, numbering: Numbering) -> Artifacts:
         """Each point once. Those that are there only for being extreme are marked."""
-        drawn = [(name, sample.columns) for name, sample in found.items() if len(sample)]
+        samples = {name: self.samplers[name].merge(*own) for name, own in found.items()}
+        drawn = [(name, sample.columns) for name, sample in samples.items() if len(sample)]
         if not drawn:
             return Artifacts()
         columns = {key: np.concatenate([c[key] for _, c in drawn]) for key in drawn[0][1]}

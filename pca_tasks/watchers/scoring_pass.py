@@ -13,11 +13,12 @@ from pca_tasks.compute.budget import scoring_budget
 from pca_tasks.compute.passes import Pass
 from pca_tasks.compute.rows import Rows
 from pca_tasks.core.groups import Key
-from pca_tasks.model.routing import Router, Share
-from pca_tasks.model.scorer import Scores
+from pca_tasks.model.routing import Router
 from pca_tasks.model.scores_table import ScoresTable
+from pca_tasks.model.sheet import Measure, Sheet
 from pca_tasks.sources.dataset import Dataset
 from pca_tasks.sources.groups import MAX_GROUPS, too_many_groups
+from pca_tasks.sources.pools import Pool
 from pca_tasks.store.artifacts import Artifacts
 from pca_tasks.store.run import part_name
 from pca_tasks.store.tables import table_writer
@@ -33,7 +34,7 @@ class Destination:
 
     folder: str
     table: ScoresTable
-    cells: Callable[[Sequence[Share]], Scores]
+    measure: Measure
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,30 +109,34 @@ class _Work:
                 )
                 for to in self.destinations
             ]
-            for block in rows.blocks(carry=True):
-                shares = self.router.route(block)
-                for write, to in zip(writers, self.destinations, strict=True):
-                    write(to.table.of(to.cells(shares), block.carried))
-                seen = self.merge(seen, self._watch(shares))
+            for pool in rows.pools(carry=True, known=self.router.known):
+                seen = self.merge(seen, self._score(pool, writers))
         return _Seen(seen.found, seen.sizes, rows.lengths)
 
     def merge(self, first: _Seen, second: _Seen) -> _Seen:
         found = dict(first.found)
         for key, values in second.found.items():
-            if before := found.get(key):
-                watchers = self.watchers[key]
-                values = {name: watchers[name].merge(before[name], v) for name, v in values.items()}
-            found[key] = values
+            self._add(found, key, values)
         if len(sizes := first.sizes + second.sizes) > MAX_GROUPS:
             raise too_many_groups(self.group_by)
         return _Seen(found, sizes, first.lengths | second.lengths)
 
-    def _watch(self, shares: Sequence[Share]) -> _Seen:
-        found = {
-            key: {
-                name: watcher.chunk(block, scored) for name, watcher in self.watchers[key].items()
-            }
-            for key, _, block, scored in shares
-            if scored is not None
-        }
-        return _Seen(found, Counter({share.key: len(share.block) for share in shares}))
+    def _score(self, pool: Pool, writers: Sequence[Callable[[pa.Table], None]]) -> _Seen:
+        sheets = [Sheet(pool, to.measure) for to in self.destinations]
+        seen = _Seen(sizes=Counter(pool.sizes))
+        for share, scored in self.router.route(pool):
+            for sheet in sheets:
+                sheet.enter(share, scored)
+            watchers = self.watchers[share.key]
+            values = {name: own.chunk(share.block, scored) for name, own in watchers.items()}
+            self._add(seen.found, share.key, values)
+        for write, to, sheet in zip(writers, self.destinations, sheets, strict=True):
+            for page in sheet.pages():
+                write(to.table.of(*page))
+        return seen
+
+    def _add(self, found: dict[Key, dict[str, Any]], key: Key, values: dict[str, Any]) -> None:
+        if before := found.get(key):
+            watchers = self.watchers[key]
+            values = {name: watchers[name].merge(before[name], v) for name, v in values.items()}
+        found[key] = values

@@ -1,0 +1,120 @@
+"""Taking interleaved groups apart.
+
+Work on a group's rows has a fixed cost, and a block may hold only a few rows of each. So the rows
+of many blocks are pooled first.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from pca_tasks.core import buffers
+from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.groups import EVERYONE, Key
+from pca_tasks.sources.arrow import bytes_of
+from pca_tasks.sources.blocks import Block, joined
+from pca_tasks.sources.groups import Grouping, KnownKeys, group_rows
+from pca_tasks.sources.roles import Roles
+
+CARRIED_BYTES = 32 << 20  # in a pool, as kept text may be long
+_ROWS_OF_A_GROUP = 1536
+_CELLS = (1 << 23, 1 << 25)  # the fewest and the most
+_NARROW = 32  # columns; with fewer, a row's id and key weigh as much as its numbers
+
+
+class Share(NamedTuple):
+    """Some rows of one group."""
+
+    key: Key
+    places: Ints | None  # in their pool; None if the rows are not grouped
+    block: Block
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Consecutive rows. Their numbers last only until the next pool is asked for."""
+
+    _rows: Block
+    _grouping: Grouping | None = None
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def carried(self) -> list[pa.Array]:
+        return self._rows.carried
+
+    @property
+    def sizes(self) -> dict[Key, int]:
+        if not (grouping := self._grouping):
+            return {EVERYONE: len(self)}
+        return dict(zip(grouping.keys, np.diff([0, *grouping.ends]).tolist(), strict=True))
+
+    def shares(self) -> Iterator[Share]:
+        """Group after group, each in input order. A large group comes in several shares."""
+        rows = self._rows
+        if not self._grouping:
+            yield Share(EVERYONE, None, rows)
+            return
+        keys, order, ends = self._grouping
+        # The numbers wait for their turn, so that they are still in the cache when they are used.
+        labels, step = replace(rows, numbers=rows.numbers[:, :0]).take(order), rows.roles.block_rows
+        for key, (first, end) in zip(keys, pairwise([0, *ends]), strict=True):
+            for start in range(first, end, step):
+                stop = min(start + step, end)
+                block, places = labels.between(start, stop), order[start:stop]
+                block.numbers = np.asfortranarray(rows.numbers.take(places, axis=0))
+                yield Share(key, places, block)
+
+
+def pool_rows(roles: Roles) -> int:
+    """The most rows in a pool of grouped rows."""
+    fewest, most = (cells // max(len(roles.numbers), _NARROW) for cells in _CELLS)
+    return max(min(max(_ROWS_OF_A_GROUP * roles.mixed_groups, fewest), most), roles.block_rows)
+
+
+def pooled(blocks: Iterable[Block], known: KnownKeys | None = None) -> Iterator[Pool]:
+    """Grouped blocks need their carried columns. Any other block is a pool by itself."""
+    matrix: Floats = np.empty((0, 0))
+    held: list[Block] = []
+    n_rows = n_bytes = 0
+    for block in blocks:
+        if not block.roles.group_by:
+            yield Pool(block)
+            continue
+        if held and (n_rows + len(block) > len(matrix) or n_bytes >= CARRIED_BYTES):
+            yield _pool(held, matrix[:n_rows], known)
+            held, n_rows, n_bytes = [], 0, 0
+        if len(block) > len(matrix):
+            _grouping(block, None)  # refuses an id as the key, before a whole pool is read
+            # Row-major, since a group's rows are picked from all over it.
+            shape = max(pool_rows(block.roles), len(block)), block.numbers.shape[1]
+            matrix = buffers.empty(shape, "C")
+        place = matrix[n_rows : n_rows + len(block)]
+        place[...] = _compact(block.numbers)
+        held.append(replace(block, numbers=place))
+        n_rows, n_bytes = n_rows + len(block), n_bytes + sum(map(bytes_of, block.carried))
+    if held:
+        yield _pool(held, matrix[:n_rows], known)
+
+
+def _compact(numbers: Floats) -> Floats:
+    """Columns that lie far apart push each other out of the cache as they are transposed."""
+    if numbers.flags.forc:
+        return numbers
+    np.copyto(compact := buffers.empty_like(numbers), numbers)
+    return compact
+
+
+def _pool(blocks: list[Block], numbers: Floats, known: KnownKeys | None) -> Pool:
+    rows = joined(blocks, carry=True, numbers=numbers)
+    return Pool(rows, _grouping(rows, known))
+
+
+def _grouping(rows: Block, known: KnownKeys | None) -> Grouping:
+    by = rows.roles.group_by
+    return group_rows(list(map(rows.column, by)), by, known)
