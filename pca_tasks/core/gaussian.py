@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core import buffers
+from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.linear import centred, places_of, solve_each
 from pca_tasks.core.moments import Moments
 from pca_tasks.core.solvers import correlation_form, eigenpairs
 
@@ -14,12 +17,24 @@ from pca_tasks.core.solvers import correlation_form, eigenpairs
 # repair made, and enforcing it would magnify their noise, so it gets the variance _SLACK.
 _NULL = 1e-10
 _SLACK = 1e-2
-_BATCH_CELLS = 2**19  # in one stack of per-row systems
-_SLAB_ROWS = 512  # in one product, so that its result stays in cache
+_BATCH_CELLS = 2**19  # of the precision matrix's rows, gathered for one stack of systems
 
 _TOLERANCE = 1e-4
 _MAX_PASSES = 50
 _HISTORY = 4  # passes that an extrapolation draws on
+
+
+class _Systems(NamedTuple):
+    """Of n rows that each have h holes.
+
+    With precision K, the z-scores of a row's missing part m follow from its observed part o:
+    K[m, m] z[m] = -K[m, o] z[o]. That system is only as large as the number of holes.
+    """
+
+    rows: Ints  # (n,)
+    columns: Ints  # (h, n)
+    pairs: Ints  # (h, h, n): the flat places of K[m, m]
+    pulls: Floats  # (h, n): the right-hand sides
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,40 +46,31 @@ class Gaussian:
 
     def fill(self, values: Floats) -> Floats:
         """Replace each NaN with its expectation given the rest of its row."""
-        missing = np.isnan(values)
-        if not missing.any():
+        cells, holes = self._centred(values)
+        if not len(holes):
             return values
         scale, precision = self._standard_form
-        work = values - self.mean
-        holes = self._holes(work, missing)
-        z = np.empty(len(holes.rows))
-        for batch in holes.batches():
-            blocks = precision.take(self._pairs(holes.columns[batch]))
-            z[batch] = np.linalg.solve(blocks, holes.pulls[batch, None])[..., 0]
-        work[...] = values  # a fresh block would cost more in page faults than this copy
-        work[holes.rows, holes.columns] = self.mean[holes.columns] + z * scale[holes.columns]
-        return work
+        filled = buffers.empty_like(values)
+        filled[...] = values
+        for rows, columns, pairs, pulls in self._systems(cells, holes):
+            z = solve_each(precision.take(pairs), pulls[:, None])[:, 0]
+            filled[rows, columns] = self.mean[columns] + z * scale[columns]
+        return filled
 
     def expect(self, values: Floats, weights: Floats | None = None) -> Moments:
         """The E step: the moments that these rows are expected to have once complete."""
-        missing = np.isnan(values)
-        if not missing.any():
-            return Moments.of(values, weights)
+        cells, holes = self._centred(values)
         scale, precision = self._standard_form
-        centred = values - self.mean
-        holes = self._holes(centred, missing)
-        z = np.empty(len(holes.rows))
         doubt = np.zeros(precision.size)
-        for batch in holes.batches():
-            pairs = self._pairs(holes.columns[batch])
-            conditional = np.linalg.inv(precision.take(pairs))
-            z[batch] = np.einsum("nij,nj->ni", conditional, holes.pulls[batch])
+        for rows, columns, pairs, pulls in self._systems(cells, holes):
+            identities = np.broadcast_to(np.eye(len(columns))[..., None], pairs.shape)
+            conditional = solve_each(precision.take(pairs), identities)
+            cells[rows, columns] = np.einsum("ijn,jn->in", conditional, pulls) * scale[columns]
             if weights is not None:
-                conditional *= weights[holes.rows[batch], None]
-            doubt += np.bincount(pairs.ravel(), conditional.ravel(), doubt.size)
-        centred[holes.rows, holes.columns] = z * scale[holes.columns]
+                conditional *= weights[rows]
+            np.add.at(doubt, pairs.ravel(), conditional.ravel())
         added = doubt.reshape(precision.shape) * np.outer(scale, scale)
-        moments = Moments.of(centred, weights)
+        moments = Moments.of(cells, weights)
         scatter = moments.scatter + (added + added.T) / 2
         return Moments(moments.weight, self.mean, moments.mean, scatter)
 
@@ -81,45 +87,29 @@ class Gaussian:
     @cached_property
     def _pull(self) -> Floats:
         scale, precision = self._standard_form
-        return -precision / scale[:, None]
+        return -precision / scale
 
-    def _holes(self, centred: Floats, missing: Bools) -> "_Holes":
-        """Locate the holes, and set them to zero in `centred`."""
-        rows, columns = np.divmod(np.flatnonzero(missing), len(self.mean))
-        centred[rows, columns] = 0
-        pulls = np.empty(len(rows))
-        for first in range(0, len(centred), _SLAB_ROWS):
-            own = slice(*np.searchsorted(rows, [first, first + _SLAB_ROWS]))
-            product = centred[first : first + _SLAB_ROWS] @ self._pull
-            pulls[own] = product[rows[own] - first, columns[own]]
-        return _Holes(rows, columns, pulls)
+    def _centred(self, values: Floats) -> tuple[Floats, Ints]:
+        """Row-major and with zero in the holes, and the flat places of those."""
+        cells = centred(values, self.mean, out=buffers.empty(values.shape, "C"))
+        holes = places_of(np.isnan(cells))
+        cells.ravel()[holes] = 0
+        return cells, holes
 
-    def _pairs(self, columns: Ints) -> Ints:
-        """Flat indices of each row's (h, h) block in a feature-by-feature matrix."""
-        return columns[:, :, None] * len(self.mean) + columns[:, None, :]
-
-
-@dataclass(frozen=True, eq=False)
-class _Holes:
-    """A block's missing cells, in row order.
-
-    With precision K, the z-scores of a row's missing part m follow from its observed part o:
-    K[m, m] z[m] = -K[m, o] z[o]. That system is only as large as the number of holes.
-    """
-
-    rows: Ints
-    columns: Ints
-    pulls: Floats  # the right-hand side
-
-    def batches(self) -> Iterator[Ints]:
-        """Indices (n, h) of the holes of n rows that each have h, so that their systems stack."""
-        counts = np.bincount(self.rows)
+    def _systems(self, cells: Floats, holes: Ints) -> Iterator[_Systems]:
+        width = len(self.mean)
+        counts = np.bincount(holes // width)
         starts = np.cumsum(counts) - counts
         for size in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
-            alike = starts[counts == size]
-            step = max(1, _BATCH_CELLS // size**2)
+            alike, step = np.flatnonzero(counts == size), max(1, _BATCH_CELLS // (size * width))
             for first in range(0, len(alike), step):
-                yield alike[first : first + step, None] + np.arange(size)
+                rows = alike[first : first + step]
+                columns = holes[starts[rows] + np.arange(size)[:, None]] - rows * width
+                # A product with the whole matrix would mostly give values that nothing needs.
+                slopes = buffers.empty((size, len(rows), width), "C")
+                self._pull.take(columns, axis=0, out=slopes, mode="clip")
+                pulls = np.vecdot(slopes, cells.take(rows, axis=0))
+                yield _Systems(rows, columns, columns[:, None] * width + columns, pulls)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,23 +1,48 @@
-"""Products with centred rows, without centring them where that is safe."""
+"""Arithmetic on blocks of rows, arranged for the cache and for NumPy's loops."""
 
 import numpy as np
 
-from pca_tasks.core.arrays import Floats
+from pca_tasks.core.arrays import Bools, Floats, Ints
 from pca_tasks.core.buffers import empty_like
 
 # Taking the mean out after a product loses as many digits as the mean has over the spread.
 _NEAR = 1e3
 _SLAB_CELLS = 1 << 16  # that stay in the cache
+_UNBUFFERED_CELLS = 512
+# Eliminating in all systems at once beats LAPACK's loop where they are this small and this many.
+_SMALL_SYSTEM = 16
+_SYSTEMS_PER_UNKNOWN = 16
 
 
 def is_near_origin(mean: Floats, std: Floats) -> bool:
     return bool((np.abs(mean) <= _NEAR * std).all())
 
 
+def ratio(amount: Floats, weight: Floats) -> Floats:
+    """An amount that has no weight stays as it is, which is zero."""
+    return amount / np.where(weight > 0, weight, 1.0)
+
+
+def centred(values: Floats, mean: Floats, out: Floats | None = None) -> Floats:
+    """`values - mean`, by default in reused memory of the same order."""
+    with np.errstate():  # which restores the size
+        # NumPy would copy runs shorter than its buffer into that, and take three times as long.
+        np.setbufsize(_UNBUFFERED_CELLS)
+        return np.subtract(values, mean, out=empty_like(values) if out is None else out)
+
+
+def places_of(flags: Bools) -> Ints:
+    """As `np.flatnonzero`, which is slow on scattered flags, so empty bytes are skipped first."""
+    packed = np.packbits(flags.ravel())
+    occupied = np.flatnonzero(packed != 0)
+    bits = np.flatnonzero(np.unpackbits(packed[occupied]).view(bool))
+    return (occupied[bits >> 3] << 3) + (bits & 7)
+
+
 def centred_product(values: Floats, mean: Floats, std: Floats, matrix: Floats) -> Floats:
     """`(values - mean) @ matrix`, in column-major order."""
     if not is_near_origin(mean, std):
-        return (matrix.T @ np.subtract(values, mean, out=empty_like(values)).T).T
+        return (matrix.T @ centred(values, mean).T).T
     product = (matrix.T @ values.T).T
     product -= mean @ matrix
     return product
@@ -32,7 +57,7 @@ def squared_lengths(values: Floats, mean: Floats, scale: Floats) -> Floats:
     lengths, weights = np.zeros(n_rows), scale**-2
     for top in range(0, n_rows, tall):
         for left in range(0, n_columns, wide):
-            slab = values[top : top + tall, left : left + wide] - mean[left : left + wide]
+            slab = centred(values[top : top + tall, left : left + wide], mean[left : left + wide])
             lengths[top : top + tall] += np.square(slab, out=slab) @ weights[left : left + wide]
     return lengths
 
@@ -42,9 +67,26 @@ def scatter_product(
 ) -> Floats:
     """The rows' scatter matrix about `mean`, times `matrix`."""
     if not is_near_origin(mean, std):
-        values, mean = np.subtract(values, mean, out=empty_like(values)), np.zeros(len(mean))
+        values, mean = centred(values, mean), np.zeros(len(mean))
     scores = centred_product(values, mean, std, matrix)
     if weights is not None:
         scores *= weights[:, None]
     product: Floats = scores.T @ values - np.outer(scores.sum(axis=0), mean)
     return product.T
+
+
+def solve_each(matrices: Floats, sides: Floats) -> Floats:
+    """Solve positive definite systems (h, h, n) for right-hand sides (h, r, n)."""
+    size, _, count = matrices.shape
+    if size > _SMALL_SYSTEM or count < _SYSTEMS_PER_UNKNOWN * size:
+        solved = np.linalg.solve(matrices.transpose(2, 0, 1), sides.transpose(2, 0, 1))
+        return np.asarray(solved, np.float64).transpose(1, 2, 0)
+    # Such matrices need no pivoting, so every system takes the same steps.
+    rows = np.concatenate([matrices, sides], axis=1)
+    for at in range(size):
+        rest = rows[at, at + 1 :]
+        rest /= rows[at, at]
+        rows[at + 1 :, at + 1 :] -= rows[at + 1 :, at, None] * rest
+    for at in range(size - 1, 0, -1):
+        rows[:at, size:] -= rows[:at, at, None] * rows[at, size:]
+    return rows[:, size:]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pca_tasks.core.arrays import Floats, Ints
-from pca_tasks.core.buffers import empty_like
+from pca_tasks.core.linear import centred, ratio
+from pca_tasks.core.solvers import EPSILON
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +28,14 @@ class Moments:
         counts = np.ones(len(values)) if weights is None else weights
         weight = float(counts.sum())
         origin = counts @ values / weight
-        centred = np.subtract(values, origin, out=empty_like(values))
-        offset = counts @ centred / weight
+        cells = centred(values, origin)
+        offset = counts @ cells / weight
         if weights is not None:
-            centred *= np.sqrt(weights)[:, None]
-        scatter = centred.T @ centred
-        scatter -= (offset * weight)[:, None] * offset
+            cells *= np.sqrt(weights)[:, None]
+        scatter = cells.T @ cells
+        # The origin misses the mean by rounding alone, which shows only far from zero.
+        if (offset * offset * weight > EPSILON * scatter.diagonal()).any():
+            scatter -= (offset * weight)[:, None] * offset
         return cls(weight, origin, offset, scatter)
 
     @property
@@ -70,12 +73,12 @@ class Marginals:
         if np.isnan(sums).any():
             holes = np.isnan(values)
             sums, weight = counts @ np.where(holes, 0.0, values), counts @ ~holes
-        origin = _ratio(sums, weight)
-        centred = np.subtract(values, origin, out=empty_like(values))
+        origin = ratio(sums, weight)
+        cells = centred(values, origin)
         if holes is not None:
-            centred[holes] = 0
-        offset = _ratio(counts @ centred, weight)
-        squares = counts @ np.square(centred, out=centred) - weight * offset**2
+            cells[holes] = 0
+        offset = ratio(counts @ cells, weight)
+        squares = counts @ np.square(cells, out=cells) - weight * offset**2
         return cls(weight, origin, offset, squares)
 
     @property
@@ -89,13 +92,9 @@ class Marginals:
 
     def merge(self, other: "Marginals") -> "Marginals":
         weight = self.weight + other.weight
-        share = _ratio(other.weight, weight)
+        share = ratio(other.weight, weight)
         # A column with no values yet has no centre of its own.
         origin = np.where(self.weight > 0, self.origin, other.origin)
         gap = (other.origin - origin) + (other.offset - self.offset)
         squares = self.squares + other.squares + (gap * np.sqrt(self.weight * share)) ** 2
         return Marginals(weight, origin, self.offset + gap * share, squares)
-
-
-def _ratio(amount: Floats, weight: Floats) -> Floats:
-    return amount / np.where(weight > 0, weight, 1.0)

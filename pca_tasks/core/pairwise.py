@@ -7,6 +7,7 @@ import numpy as np
 
 from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core.linear import centred, places_of, ratio
 from pca_tasks.core.moments import Moments
 from pca_tasks.core.solvers import correlation_form, eigenpairs, rounding_level
 
@@ -30,33 +31,32 @@ class PairMoments:
         cls, values: Floats, weights: Floats | None = None, spreads: bool = True
     ) -> "PairMoments":
         """Summarize a block. Without `spreads`, everything but `pairwise` works."""
-        from scipy.sparse import csr_array
+        from scipy.sparse import csc_array
 
-        centred = buffers.empty(values.shape, "C")  # the sparse products read whole rows
-        centred[...] = values
-        missing = np.isnan(centred)
-        holes = np.flatnonzero(missing)
+        cells = buffers.empty(values.shape, "C")  # the sparse products read whole rows
+        cells[...] = values
+        missing = np.isnan(cells)
+        holes = places_of(missing)
         row_weights = np.ones(len(values)) if weights is None else weights
         counts = _shared_counts(~missing, weights)
 
-        centred.ravel()[holes] = 0
-        origin = _ratio(row_weights @ centred, np.diag(counts))
-        centred -= origin
-        centred.ravel()[holes] = 0
+        cells.ravel()[holes] = 0
+        origin = ratio(row_weights @ cells, np.diag(counts))
+        centred(cells, origin, out=cells).ravel()[holes] = 0
 
         rows, columns = np.divmod(holes, values.shape[1])
-        starts = np.searchsorted(rows, np.arange(len(values) + 1))
-        absent = csr_array((row_weights[rows], columns, starts), shape=values.shape).T
+        starts = np.cumsum(np.bincount(rows + 1, minlength=len(values) + 1))
+        absent = csc_array((row_weights[rows], columns, starts), shape=values.shape[::-1])
 
-        def over_shared_rows(cells: Floats) -> Floats:
+        def over_shared_rows(terms: Floats) -> Floats:
             # Holes are usually few, so take their rows away from the column totals.
-            shared = (row_weights @ cells - absent @ cells).T
+            shared = (row_weights @ terms - absent @ terms).T
             return np.where(counts > 0, shared, 0.0)
 
-        scaled = centred if weights is None else centred * np.sqrt(weights)[:, None]
+        scaled = cells if weights is None else cells * np.sqrt(weights)[:, None]
         products = scaled.T @ scaled
-        sums = over_shared_rows(centred)
-        squares = over_shared_rows(np.square(centred, out=centred)) if spreads else _SKIPPED
+        sums = over_shared_rows(cells)
+        squares = over_shared_rows(np.square(cells, out=cells)) if spreads else _SKIPPED
         return cls(origin, counts, sums, products, squares)
 
     @classmethod
@@ -74,7 +74,7 @@ class PairMoments:
 
     def merge(self, other: "PairMoments") -> "PairMoments":
         mine, theirs = np.diag(self.counts), np.diag(other.counts)
-        origin = self.origin + (other.origin - self.origin) * _ratio(theirs, mine + theirs)
+        origin = self.origin + (other.origin - self.origin) * ratio(theirs, mine + theirs)
         a, b = self._moved(origin - self.origin), other._moved(origin - other.origin)
         squares = a.squares + b.squares if a.squares.size and b.squares.size else _SKIPPED
         return PairMoments(
@@ -100,7 +100,7 @@ class PairMoments:
         """
         if self.squares.shape != self.counts.shape:
             raise ValueError("pairwise statistics need a summary made with spreads=True")
-        balanced = _ratio(self.sums, np.sqrt(self.counts))
+        balanced = ratio(self.sums, np.sqrt(self.counts))
         scatter = self.products - balanced * balanced.T
         spread = self.squares - balanced**2
         varies = spread > _FLAT * np.diag(self.squares)[:, None]
@@ -111,7 +111,7 @@ class PairMoments:
 
     @property
     def _offset(self) -> Floats:
-        return _ratio(np.diag(self.sums), np.diag(self.counts))
+        return ratio(np.diag(self.sums), np.diag(self.counts))
 
     def _moved(self, step: Floats) -> "PairMoments":
         """The same sums about `origin + step`."""
@@ -147,7 +147,3 @@ def _shared_counts(present: Bools, weights: Floats | None) -> Floats:
     cells = present.astype(np.float64)
     counts = cells.T @ (cells if weights is None else cells * weights[:, None])
     return (counts + counts.T) / 2
-
-
-def _ratio(amount: Floats, weight: Floats) -> Floats:
-    return amount / np.where(weight > 0, weight, 1.0)

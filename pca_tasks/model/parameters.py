@@ -9,7 +9,7 @@ import numpy as np
 from pca_tasks.config.sections import MissingMethod, ProjectionConfig
 from pca_tasks.core.arrays import Floats
 from pca_tasks.core.diagnostics import RowDiagnostics, row_diagnostics
-from pca_tasks.core.linear import centred_product
+from pca_tasks.core.linear import centred, centred_product
 from pca_tasks.features.missing import POLICIES, Fill, Policy
 from pca_tasks.features.spec import FeatureSpec
 from pca_tasks.model.deferred import Deferred
@@ -97,6 +97,12 @@ class Parameters:
         unit: Floats = self.rotation / np.sqrt(self.eigenvalues)[:, None]
         return unit if self.whiten else unit * np.linalg.norm(self.loadings, axis=0)
 
+    @property
+    def score_variances(self) -> Floats:
+        """Of the score columns, after any rotation and whitening."""
+        variances: Floats = self.eigenvalues @ self.mixing**2
+        return variances
+
     @cached_property
     def coefficients(self) -> Floats:
         """(n_features, n_components): scores are `(x - mean) @ coefficients`."""
@@ -109,7 +115,7 @@ class Parameters:
         return self._fill(values)
 
     def standardized(self, values: Floats) -> Floats:
-        z = values - self.mean
+        z = centred(values, self.mean)
         z /= self.scale
         return z
 

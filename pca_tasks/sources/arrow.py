@@ -14,7 +14,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pca_tasks.core.arrays import Bools, Floats, Ints
-from pca_tasks.core.buffers import widened
+from pca_tasks.core.buffers import empty, widened
+
+# From this length, NumPy copies a column faster than Arrow does, calls included.
+_LONG_COLUMN = 8192
+# For each byte of a validity bitmap, what to multiply its eight values by.
+_IF_VALID = np.where(np.arange(256)[:, None] >> np.arange(8) & 1, 1, np.nan).astype(np.float32)
 
 # Dask's settings are global, and changes that overlap would restore each other's values.
 _dask_settings = threading.Lock()
@@ -37,8 +42,7 @@ def from_strings(texts: Sequence[str | None]) -> pa.Array:
 
 def to_mask(flags: pa.Array) -> Bools:
     """A boolean array, with null as false."""
-    numbers = pa.RecordBatch.from_arrays([flags.cast(pa.uint8())], names=["flag"])
-    mask: Bools = to_matrix(numbers)[:, 0] == 1
+    mask: Bools = to_floats(flags) == 1
     return mask
 
 
@@ -49,19 +53,32 @@ def to_integers(times: pa.Array) -> Ints:
     return counts.astype(np.int64, copy=False)
 
 
+def to_floats(array: pa.Array) -> Floats:
+    """Numbers or booleans, with NaN for null. Read-only where Arrow's own memory will do."""
+    if array.type not in (pa.float64(), pa.float32()):
+        array = array.cast(pa.float64(), safe=False)
+    if not array.null_count:
+        return widened(_stored_floats(array))
+    _copy_floats(array, floats := empty((len(array),), "F"))
+    return floats
+
+
+def to_column(array: pa.Array) -> Floats:
+    return to_floats(array)[:, None]
+
+
 def to_matrix(batch: pa.RecordBatch) -> Floats:
     """Integer and float columns as a column-major float64 matrix, with NaN for null."""
     return widened(_tensor(batch))
 
 
-def to_column(array: pa.Array) -> Floats:
-    """Floats as a matrix of one column. It is read-only where Arrow's own memory will do."""
-    return widened(_column(array))
-
-
-def to_stored_floats(batch: pa.RecordBatch) -> NDArray[Any]:
-    """Columns of one float type as a matrix of that type, which may be read-only."""
-    return _column(batch.column(0)) if batch.num_columns == 1 else _tensor(batch)
+def copy_matrix(batch: pa.RecordBatch, out: NDArray[Any]) -> None:
+    """Columns of float32 or float64 into a column-major matrix, with NaN for null."""
+    if len(batch) < _LONG_COLUMN:
+        out[...] = _tensor(batch)
+        return
+    for array, column in zip(batch.columns, out.T, strict=True):
+        _copy_floats(array, column)
 
 
 def _tensor(batch: pa.RecordBatch) -> NDArray[Any]:
@@ -70,17 +87,22 @@ def _tensor(batch: pa.RecordBatch) -> NDArray[Any]:
     return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
 
 
-def _column(array: pa.Array) -> NDArray[Any]:
-    if array.null_count == len(array):
-        return np.full((len(array), 1), np.nan)
-    size, data = array.type.byte_width, memoryview(array.buffers()[1]).toreadonly()
-    cells = np.frombuffer(data, f"f{size}", len(array), array.offset * size)
-    if array.null_count:  # three times as fast as Arrow's own conversion
-        skipped, start = divmod(array.offset, 8)
-        bits = np.frombuffer(array.buffers()[0], np.uint8)[skipped:]
-        is_valid = np.unpackbits(bits, count=start + len(array), bitorder="little")[start:]
-        cells = np.where(is_valid.view(bool), cells, np.nan)
-    return cells[:, None]
+def _stored_floats(array: pa.Array) -> NDArray[Any]:
+    """Those of nulls are arbitrary."""
+    size, data = array.type.byte_width, memoryview(array.buffers()[1] or b"").toreadonly()
+    return np.frombuffer(data[array.offset * size :], f"f{size}", len(array))
+
+
+def _copy_floats(array: pa.Array, out: NDArray[Any]) -> None:
+    if not array.null_count:
+        out[...] = _stored_floats(array)
+        return
+    # A product has no branch to mispredict, so it is several times as fast as choosing each value.
+    skipped, start = divmod(array.offset, 8)
+    bits = np.frombuffer(array.buffers()[0], np.uint8, (start + len(array) + 7) // 8, skipped)
+    factors = _IF_VALID.astype(out.dtype).take(bits, axis=0).ravel()[start : start + len(array)]
+    with np.errstate(invalid="ignore"):
+        np.multiply(_stored_floats(array), factors, out=out)
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:

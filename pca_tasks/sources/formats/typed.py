@@ -8,9 +8,9 @@ from pyarrow import types
 
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.errors import InputError
-from pca_tasks.sources.arrow import plain_type, to_column, to_matrix
+from pca_tasks.sources.arrow import plain_type, to_floats, to_matrix
 from pca_tasks.sources.formats.text.notation import MISSING, Notation
-from pca_tasks.sources.formats.vectors import is_vector, to_dense, vector_lengths
+from pca_tasks.sources.formats.vectors import is_vector, list_lengths, to_dense, vector_lengths
 from pca_tasks.sources.table import Column, Kind
 
 # Rows enough to see how long a column's lists are.
@@ -59,7 +59,7 @@ def to_numbers(
     missing: Sequence[str],
 ) -> Floats:
     if set(batch.schema.types) in _FLOATS and not any(column.width for column in columns):
-        return to_column(batch.column(0)) if len(columns) == 1 else to_matrix(batch)
+        return to_matrix(batch)
     blocks = [
         _lists(array, column, locate) if column.width else _scalars(array, column, locate, missing)
         for array, column in zip(batch.columns, columns, strict=True)
@@ -91,7 +91,7 @@ def _lengths(lists: pa.Array) -> Ints:
     """Zero for a null."""
     if is_vector(lists.type):
         return vector_lengths(lists)
-    return np.nan_to_num(to_column(lists.value_lengths().cast(pa.float64()))[:, 0]).astype(np.int64)
+    return list_lengths(lists)
 
 
 def _scalars(
@@ -115,9 +115,7 @@ def _scalars(
     if types.is_decimal(array.type):
         # The direct cast can be off in the last bit, and would then miss a marker such as -999.9.
         array = array.cast(pa.string())
-    if array.type not in (pa.float64(), pa.float32()):
-        array = array.cast(pa.float64(), safe=False)
-    return to_column(array)
+    return to_floats(array)[:, None]
 
 
 def _wrong_type(array: pa.Array, column: Column, locate: Callable[[int], str]) -> InputError:

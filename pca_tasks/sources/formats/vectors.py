@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.errors import InputError
-from pca_tasks.sources.arrow import to_column
+from pca_tasks.sources.arrow import to_floats
 
 _FIELDS = {"type", "size", "indices", "values"}
 _SPARSE = 0
@@ -23,18 +23,18 @@ def is_vector(arrow_type: pa.DataType) -> bool:
 def vector_lengths(vectors: pa.Array) -> Ints:
     """Zero for a null."""
     fields = _fields(vectors)
-    is_sparse = _floats(fields["type"]) == _SPARSE
-    return np.where(is_sparse, _integers(fields["size"]), _lengths(fields["values"]))
+    is_sparse = to_floats(fields["type"]) == _SPARSE
+    return np.where(is_sparse, _integers(fields["size"]), list_lengths(fields["values"]))
 
 
 def to_dense(vectors: pa.Array, width: int, where: Callable[[int], str]) -> Floats:
     """Vectors of this length as rows. A null is a row of NaN."""
     fields = _fields(vectors)
-    is_sparse, counts = _floats(fields["type"]) == _SPARSE, _lengths(fields["values"])
-    values = _floats(fields["values"].flatten())
+    is_sparse, counts = to_floats(fields["type"]) == _SPARSE, list_lengths(fields["values"])
+    values = to_floats(fields["values"].flatten())
     if not is_sparse.any() and counts.all():
         return values.reshape(-1, width)
-    is_wrong = _lengths(fields["indices"]) != counts * is_sparse
+    is_wrong = list_lengths(fields["indices"]) != counts * is_sparse
     rows = np.repeat(np.arange(len(vectors)), counts)
     places = np.arange(len(values)) - (np.cumsum(counts) - counts)[rows]
     if not is_wrong.any() and is_sparse[rows].any():
@@ -55,14 +55,11 @@ def _fields(vectors: pa.Array) -> dict[str, pa.Array]:
     return dict(zip((field.name for field in vectors.type), vectors.flatten(), strict=True))
 
 
-def _floats(numbers: pa.Array) -> Floats:
-    return to_column(numbers.cast(pa.float64()))[:, 0]
-
-
 def _integers(numbers: pa.Array) -> Ints:
-    return np.nan_to_num(_floats(numbers)).astype(np.int64)
+    return np.nan_to_num(to_floats(numbers)).astype(np.int64)
 
 
-def _lengths(lists: pa.Array) -> Ints:
+def list_lengths(lists: pa.Array) -> Ints:
+    """Zero for a null."""
     # pandas gives the indices no type where every vector is dense.
     return _integers(lists if pa.types.is_null(lists.type) else lists.value_lengths())

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Floats
-from pca_tasks.sources.arrow import bytes_of, to_stored_floats
+from pca_tasks.sources.arrow import bytes_of, copy_matrix
 from pca_tasks.sources.formats.parquet.footer import ChunkSize, ParquetFile, unreadable
 from pca_tasks.sources.formats.parquet.layout import ColumnLayout, ColumnSet, select
 from pca_tasks.sources.formats.stored_index import from_range
@@ -134,7 +134,7 @@ class _Read:
         places, start = [both.positions.index(at) for at in verbatim], 0
         for batch in self.decode(both, self.piece.streamed_rows(self.request)):
             chosen = batch.select(range(len(numbers))) if both is not self.numbers else batch
-            matrix = buffers.widened(self._matrix(chosen, self.numbers, start))
+            matrix = self._matrix(chosen, self.numbers, start, np.float64)
             yield matrix, [batch.column(at) for at in places]
             start += len(batch)
 
@@ -150,10 +150,19 @@ class _Read:
                 matrix = matrix[len(batch) :]
 
     def _held(self, stripes: Sequence[ColumnSet]) -> Iterator[Floats]:
-        held, at = buffers.empty((self.n_rows, self.numbers.width), "F", self.numbers.dtype), 0
+        # Row groups often have 2**k rows, and columns that far apart collide in the cache.
+        padded = self.n_rows // 32 * 32 + 48
+        held = buffers.empty((padded, self.numbers.width), "F", self.numbers.dtype)[: self.n_rows]
+        at = 0
         for stripe in stripes:
-            for start, matrix in self._matrices(stripe, max(2**17 // stripe.width, self.rows)):
-                held[start : start + len(matrix), at : at + stripe.width] = matrix
+            start = 0
+            for batch in self.decode(stripe, max(2**17 // stripe.width, self.rows)):
+                out = held[start : start + len(batch), at : at + stripe.width]
+                if stripe.are_floats:
+                    copy_matrix(batch, out)
+                else:
+                    out[...] = self._matrix(batch, stripe, start, np.float64)
+                start += len(batch)
             at += stripe.width
         for start in range(0, self.n_rows, self.rows):
             rows = held[start : start + self.rows]
@@ -182,12 +191,15 @@ class _Read:
         """Each after its first row."""
         start = 0
         for batch in self.decode(stripe, rows):
-            yield start, self._matrix(batch, stripe, start)
+            yield start, self._matrix(batch, stripe, start, self.numbers.dtype)
             start += len(batch)
 
-    def _matrix(self, batch: pa.RecordBatch, columns: ColumnSet, start: int) -> NDArray[Any]:
+    def _matrix(
+        self, batch: pa.RecordBatch, columns: ColumnSet, start: int, dtype: Any
+    ) -> NDArray[Any]:
         if columns.are_floats:
-            return to_stored_floats(batch)
+            copy_matrix(batch, matrix := buffers.empty(batch.shape, "F", dtype))
+            return matrix
         locate = locator(self.piece.source.file, self.piece.first_row + start)
         return to_numbers(batch, columns.columns, locate, self.request.missing)
 
