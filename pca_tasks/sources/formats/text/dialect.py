@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -17,6 +18,7 @@ Span = tuple[int, int]
 
 LINE_END = re.compile(rb"\r\n?|\n")
 _TABS = re.compile(rb'("[^"]*")|\t+$|(\t)\t+')
+_STATUS = re.compile(rb" (?:[Pp]rovisional|[Pp]reliminary|[Ee]stimated|[Rr]evised)(?![^\r\n])")
 _NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "white space"}
 
 
@@ -87,14 +89,21 @@ class Dialect:
         return text[~spaces][1:-1].tobytes()
 
     def squeeze(self, data: bytes, width: int) -> bytes:
-        """Single tabs for doubled ones, in long rows that have a value for each column."""
-        if self.delimiter != "\t" or b"\t\t" not in data:
+        """Bring long rows of tidy data down to `width`, where that loses no value.
+
+        Doubled tabs become single ones, and a status after the last aligned column goes.
+        """
+        if self.delimiter == "\t" and b"\t\t" in data:
+            shorten = partial(_TABS.sub, rb"\1\2")
+        elif self.aligned and _STATUS.search(data):
+            shorten = partial(_STATUS.sub, b"")
+        else:
             return data
         starts, stops = self.rows(data)
         long = self.widths(data, starts, stops) > width
         parts, position = [], 0
         for start, stop in zip(starts[long], stops[long], strict=True):
-            row = _TABS.sub(rb"\1\2", data[start:stop])
+            row = shorten(data[start:stop])
             if len(fields := self.fields(row)) == width and all(fields):
                 parts += [data[position:start], row]
                 position = stop

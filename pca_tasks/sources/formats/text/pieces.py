@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from pca_tasks.sources.formats.text.decoder import Decoder
-from pca_tasks.sources.formats.text.detection import totals
+from pca_tasks.sources.formats.text.detection import subtotals, totals
 from pca_tasks.sources.formats.text.detection.below import last_rows
 from pca_tasks.sources.formats.text.source import Chunk
 from pca_tasks.sources.table import Batch, Piece, Request
@@ -31,6 +31,7 @@ class Range:
         limits = parser.start, parser.stop
         chunk = parser.source.between(parser.dialect, self.low, self.high, *limits)
         if chunk.data and len((batch := self.decoder.decode(chunk, request)).numbers):
+            subtotals.check_batch(self.decoder, chunk, batch.numbers)
             yield batch
 
 
@@ -47,6 +48,7 @@ class Stream:
         last = None
         for chunk, batch in self._decoded(request):
             if len(batch.numbers):
+                subtotals.check_batch(self.decoder, chunk, batch.numbers)
                 if self.check_totals:
                     sums.add(batch.numbers[:, : totals.MOST_SUMS])
                     last = chunk

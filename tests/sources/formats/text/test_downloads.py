@@ -244,7 +244,7 @@ QUESTIONS = {
     "second scale": ("nm,1000,1050,1100\ncm-1,9000,8000,7000\n" + NAMED, "units_rows"),
     "comment among the rows": ("n,a,b,c\n" + "# a new probe\n".join(HALVES), "comment"),
     "remarks on the last rows": (
-        "n a b c\n" + rows("x{i} {0} {1} {2}") + "y 1 2 3 Provisional\n",
+        "n a b c\n" + rows("x{i} {0} {1} {2}") + "y 1 2 3 moved\n",
         "skip_footer",
     ),
     "statistics below dates": ("day,a,b,c\n" + DATED + "Max,99,99,98\nMin,1,1,2\n", "totals_row"),
@@ -270,6 +270,21 @@ def test_a_last_line_that_is_cut_off_is_an_error(read, label):
         for line_end in ("", "\n"):
             with pytest.raises(InputError, match="line 41"):
                 read(content[:end] + line_end)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
+@pytest.mark.parametrize("n_final", [39, 28])
+def test_a_status_after_the_last_column_is_dropped(read, name, n_final):
+    lines = rows("  2020 {i}   {0}  {1}  {2}#").splitlines()
+    lines[n_final:] = [f"{line}  Provisional" for line in lines[n_final:]]
+    content = "A made-up station\n yyyy mm a b c\n   degC mm hours\n" + "\r\n".join(lines)
+    result = read(PACKINGS[name](content.encode()), name=name)
+    assert_array_equal(result.numbers[:, -3:], VALUES)
+
+
+def test_a_status_in_a_column_of_its_own_stays(read):
+    result = read("a b c state\n" + rows("{0} {1} {2} Provisional"))
+    assert result.text == {"state": ["Provisional"] * N_ROWS}
 
 
 def test_a_word_for_an_unknown_date_is_data(read):

@@ -1,10 +1,18 @@
 """Rows that add up their neighbours are refused until a setting says what they are."""
 
+import gzip
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from pca_tasks.config import CsvConfig
 from pca_tasks.errors import InputError
+from pca_tasks.sources.file import File
+from pca_tasks.sources.formats.text import inspect, source
+from pca_tasks.sources.formats.text.detection import excerpt
+from pca_tasks.sources.table import Request
+from tests.sources.formats.text.tables import batches
 
 GROUPS = np.random.default_rng(0).integers(10, 999, (4, 12, 3))
 
@@ -103,3 +111,61 @@ def test_rows_that_add_up_by_chance_are_data(read, values):
 
 def test_a_statistic_alone_is_a_label(read):
     assert len(read("n,a,b,c\n" + shops(SHOPS) + "SD,3,1,2\n").numbers) == len(SHOPS) + 1
+
+
+def long_report(label, mean=500, is_above=False):
+    """Groups that are longer than what is inspected, and then rows of no group."""
+    groups = np.random.default_rng(2).normal(mean, 150, (5, 300, 3)).round(2)
+    text = "region,shop,a,b,c\n"
+    for at, group in enumerate(groups):
+        rows = "".join(line(f"R{at}", f"s{i}", *row) for i, row in enumerate(group))
+        subtotal = line(label.format(f"R{at}"), *group.sum(axis=0).round(2)) * (0 < at < 4)
+        text += subtotal + rows if is_above else rows + subtotal
+    return text, groups.reshape(-1, 3)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
+@pytest.mark.parametrize(
+    ("label", "options", "size"),
+    [
+        ("{},Subtotal", {}, 3000),
+        ("{},Subtotal", {"mean": 0}, 3000),
+        ("{} total,x", {"is_above": True}, 2**20),
+        ("{},", {"is_above": True}, 3000),
+        ("{},NULL", {"is_above": True}, 3000),
+        ("{0},{0}", {"is_above": True}, 2**20),
+    ],
+)
+def test_subtotals_that_only_the_read_meets(tmp_path, monkeypatch, name, label, options, size):
+    monkeypatch.setattr(excerpt, "SAMPLE_BYTES", 256)
+    monkeypatch.setattr(source, "PIECE_BYTES", size)
+    content, values = long_report(label, **options)
+    if not options.get("is_above"):  # the first group then needs a subtotal too
+        first = line(label.format("R0"), *values[:300].sum(axis=0).round(2))
+        content = content.replace("R1,s0,", f"{first}R1,s0,")
+    with (gzip.open if name.endswith(".gz") else open)(tmp_path / name, "wt") as file:
+        file.write(content)
+
+    def numbers(**settings):
+        table = inspect(File.at(str(tmp_path / name)), CsvConfig(**settings), (), search=False)
+        return np.vstack([batch.numbers for batch in batches(table, Request((2, 3, 4)))])
+
+    with pytest.raises(InputError, match=r"line 302: .*subtotal.*input\.csv\.totals_row"):
+        numbers()
+    assert_array_equal(numbers(totals_row=True), values)
+    assert len(numbers(totals_row=False)) == content.count("\n") - 1
+
+
+def test_giants_among_skewed_rows_are_data(read, small):
+    rng = np.random.default_rng(3)
+    values = (rng.lognormal(3, 2.5, (3000, 1)) * rng.lognormal(0, 0.3, (3000, 3))).round()
+    labels = rng.choice(["Total SE", "", "Acme", "Apex", "Orbit"], len(values))
+    rows = (line(f"s{i}", labels[i], *row) for i, row in enumerate(values))
+    assert_array_equal(read("n,firm,a,b,c\n" + "".join(rows)).numbers, values)
+
+
+def test_rows_that_add_up_by_chance_do_not_hide_a_subtotal(read):
+    groups = np.random.default_rng(4).integers(100, 999, (4, 30, 3))
+    groups[:, 9] = groups[:, 7] + groups[:, 8]
+    content = "n,a,b,c\n" + "".join(shops(g) + line("R", *g.sum(axis=0)) for g in groups)
+    assert_array_equal(read(content, totals_row=True).numbers, groups.reshape(-1, 3))

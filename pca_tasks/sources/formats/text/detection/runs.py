@@ -31,15 +31,16 @@ def summing_rows(values: Floats) -> list[int]:
 
 def _totals_below(values: Floats) -> list[int]:
     runs = _runs_above(values)
-    # A total inside a run would count twice, so such a match is chance, or a series that doubles.
-    is_total, in_run = np.zeros((2, len(values)), bool)
+    # A total inside a run would count twice, so one of the two matches is chance. It is the outer
+    # one if the inner runs fill much of it, as in a series that doubles.
+    lengths = np.zeros(len(values), int)
+    lengths[list(runs)] = [row - start for row, start in runs.items()]
+    filled = np.cumsum(lengths) - lengths
+    runs = {row: at for row, at in runs.items() if 4 * (filled[row] - filled[at]) < row - at}
+    in_run = np.zeros(len(values), bool)
     for row, start in runs.items():
-        is_total[row] = in_run[start:row] = True
-    runs = {
-        row: start
-        for row, start in runs.items()
-        if not in_run[row] and not is_total[start:row].any()
-    }
+        in_run[start:row] = True
+    runs = {row: start for row, start in runs.items() if not in_run[row]}
     proven = [row - at + 1 for row, at in runs.items() if _is_evidence(values[at:row], values[row])]
     return list(runs) if 2 * sum(proven) > len(values) else []
 

@@ -1,10 +1,11 @@
 """Rows in the middle of a table that add up the rows next to them."""
 
+import threading
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -12,16 +13,20 @@ from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.errors import InputError
 from pca_tasks.sources.arrow import to_mask
 from pca_tasks.sources.formats.text.decoder import Decoder
+from pca_tasks.sources.formats.text.detection import excerpt
 from pca_tasks.sources.formats.text.detection.extent import Ends
 from pca_tasks.sources.formats.text.detection.runs import summing_rows
 from pca_tasks.sources.formats.text.detection.totals import MOST_SUMS, agree, last_summary
+from pca_tasks.sources.formats.text.detection.towering import find_tower
 from pca_tasks.sources.formats.text.detection.words import SUBTOTAL_LABEL, mentions_totals
 from pca_tasks.sources.formats.text.dialect import Span
+from pca_tasks.sources.formats.text.parser import Cells
 from pca_tasks.sources.formats.text.source import Chunk
 
-_BLANK_LABEL = r"^\s*$"
-_FEW = 4
+_BLANK_LABEL = r"^\s*(?:NULL)?\s*$"  # SQL's ROLLUP leaves a null
 _OUTRIGHT_LABEL = r"(?i)\bsub-?total"
+_MOST_PARTIAL = 4  # subtotals in a chunk that are tried against every run of rows above them
+_LOCK = threading.Lock()
 
 
 class _Candidates(NamedTuple):
@@ -38,37 +43,88 @@ def find_subtotals(
     """Their lines, if the user has asked to set them aside. Otherwise they are refused.
 
     A label suggests a subtotal, and the arithmetic confirms it. With no such label, it takes
-    more arithmetic. `search` looks in the whole file, and not only at its ends.
+    more arithmetic. `search` looks for such labels in the whole file, and not only at its ends.
+    What this misses is left to `check_batch`.
     """
     parser, is_set = decoder.parser, decoder.habits.csv.totals_row
-    labels = tuple(at for at in parser.strays.body.labels if at < len(parser.names))
-    if not labels or not decoder.numeric:
+    if not _labels(decoder) or not decoder.numeric:
         return ()
     head, tail, spans = ends.head, ends.tail, tuple[Span, ...]()
+    needs_all = is_set and not ends.is_whole  # one subtotal is enough to refuse a file
     in_head = mentions_totals(head.tidy)
     if ends.is_whole or (in_head and not search and not is_set):
-        spans = _confirmed(decoder, [head.chunk], labels, SUBTOTAL_LABEL) if in_head else ()
+        spans = _confirmed(decoder, [head.chunk], SUBTOTAL_LABEL) if in_head else ()
     elif in_head or (tail and mentions_totals(tail.tidy)) or _is_found(decoder, search or is_set):
-        spans = _confirmed(decoder, parser.chunks(), labels, SUBTOTAL_LABEL)
+        spans = _confirmed(decoder, parser.chunks(), SUBTOTAL_LABEL)
     if not spans and has_blank_labels:
-        spans = _confirmed(decoder, [head.chunk], labels, _BLANK_LABEL)
-        if spans and is_set and not ends.is_whole:
-            spans = _confirmed(decoder, parser.chunks(), labels, _BLANK_LABEL)
-    if not spans and (ends.is_whole or search):
+        spans = _confirmed(decoder, [head.chunk], _BLANK_LABEL)
+        if spans and needs_all:
+            spans = _confirmed(decoder, parser.chunks(), _BLANK_LABEL)
+    if not spans:
         spans = _unlabelled(decoder, [head.chunk])
-        if spans and is_set and not ends.is_whole:
+        if spans and needs_all:
             spans = _unlabelled(decoder, parser.chunks())
+    if not spans and needs_all:
+        found = (_behind_tower(decoder, c, _summed(decoder, c)) for c in parser.chunks())
+        spans = next(filter(None, found), ())
     if spans and tail:
         # Labelled rows that end the table are left to the rules for totals.
         row, is_labelled = last_summary(parser.strays.body, tail)
         spans = tuple(span for span in spans if not is_labelled or span[1] <= tail.offset(row))
     if spans and not is_set:
-        raise InputError(
-            f"{parser.source.place(spans[0][0])}: this row looks like a subtotal of the rows next "
-            "to it. Set input.csv.totals_row to true to set such rows aside, or to false if they "
-            "are data."
-        )
+        raise _refusal(decoder, spans)
     return spans
+
+
+def check_batch(decoder: Decoder, chunk: Chunk, numbers: Floats) -> None:
+    """Refuse subtotals that only the read meets. `numbers` were decoded from `chunk`."""
+    stop = decoder.parser.stop
+    is_short = stop is not None and stop <= excerpt.SAMPLE_BYTES
+    if is_short or decoder.habits.csv.totals_row is not None or not _labels(decoder):
+        return
+    if spans := _behind_tower(decoder, chunk, numbers):
+        raise _refusal(decoder, spans)
+
+
+def _refusal(decoder: Decoder, spans: tuple[Span, ...]) -> InputError:
+    return InputError(
+        f"{decoder.parser.source.place(spans[0][0])}: this row looks like a subtotal of the rows "
+        "next to it. Set input.csv.totals_row to true to set such rows aside, or to false if they "
+        "are data."
+    )
+
+
+def _labels(decoder: Decoder) -> tuple[int, ...]:
+    parser = decoder.parser
+    return tuple(at for at in parser.strays.body.labels if at < len(parser.names))
+
+
+def _summed(decoder: Decoder, chunk: Chunk) -> Floats:
+    """The columns that are added up."""
+    return decoder.estimate(chunk, decoder.numeric[:MOST_SUMS])
+
+
+def _behind_tower(decoder: Decoder, chunk: Chunk, numbers: Floats) -> tuple[Span, ...]:
+    """The subtotals that come to light through a row that is far larger than the others."""
+    if not numbers.size or not (tower := find_tower(numbers)):
+        return ()
+    parser, labels = decoder.parser, _labels(decoder)
+    cells = parser.text(parser.prepare(chunk), labels)
+    for pattern in (SUBTOTAL_LABEL, _BLANK_LABEL):
+        if _has_label(cells, len(labels), pattern)[tower.row]:
+            with _LOCK:
+                if spans := _in_whole_file(decoder, pattern):
+                    return spans
+    spans = _unlabelled(decoder, [chunk]) if tower.adds_up else ()
+    if spans and decoder.habits.csv.totals_row:
+        return _unlabelled(decoder, parser.chunks())
+    return spans
+
+
+@lru_cache(maxsize=8)
+def _in_whole_file(decoder: Decoder, pattern: str) -> tuple[Span, ...]:
+    """Remembered, or a firm called Total would cost a read in each of its batches."""
+    return _confirmed(decoder, decoder.parser.chunks(), pattern)
 
 
 def _is_found(decoder: Decoder, search: bool | None) -> bool:
@@ -81,12 +137,8 @@ def _is_found(decoder: Decoder, search: bool | None) -> bool:
 
 
 def _unlabelled(decoder: Decoder, chunks: Iterable[Chunk]) -> tuple[Span, ...]:
-    held, columns = list(chunks), decoder.numeric[:MOST_SUMS]
-    rows = summing_rows(np.vstack([decoder.estimate(chunk, columns) for chunk in held]))
-    if not rows:
-        return ()
-    spans = np.vstack([_spans(decoder, chunk) for chunk in held])[rows]
-    return tuple(map(tuple, spans.tolist()))
+    values, spans = zip(*((_summed(decoder, c), _spans(decoder, c)) for c in chunks), strict=True)
+    return tuple(map(tuple, np.vstack(spans)[summing_rows(np.vstack(values))].tolist()))
 
 
 def _spans(decoder: Decoder, chunk: Chunk) -> NDArray[np.int64]:
@@ -95,11 +147,9 @@ def _spans(decoder: Decoder, chunk: Chunk) -> NDArray[np.int64]:
     return np.column_stack([starts, stops]) + chunk.offset
 
 
-def _confirmed(
-    decoder: Decoder, chunks: Iterable[Chunk], labels: tuple[int, ...], pattern: str
-) -> tuple[Span, ...]:
+def _confirmed(decoder: Decoder, chunks: Iterable[Chunk], pattern: str) -> tuple[Span, ...]:
     """The rows with such a label, if enough of them add up the rows above or below them."""
-    found, total = _candidates(decoder, chunks, labels, pattern)
+    found, total = _candidates(decoder, chunks, pattern)
     if not found.spans:
         return ()
     values, above = np.vstack(found.values), np.vstack(found.above)
@@ -120,16 +170,14 @@ def _confirmed(
 
 
 def _candidates(
-    decoder: Decoder, chunks: Iterable[Chunk], labels: tuple[int, ...], pattern: str
+    decoder: Decoder, chunks: Iterable[Chunk], pattern: str
 ) -> tuple[_Candidates, Floats]:
-    parser, columns = decoder.parser, decoder.numeric[:MOST_SUMS]
-    found, total = _Candidates([], [], [], []), np.zeros(len(columns) + 1)
+    """The rows with such a label, and the sums and the count of all the others."""
+    parser, labels = decoder.parser, _labels(decoder)
+    found, total = _Candidates([], [], [], []), np.zeros(len(decoder.numeric[:MOST_SUMS]) + 1)
     for chunk in chunks:
         cells = parser.text(parser.prepare(chunk), labels)
-        fits = _matches(cells.text, pattern, len(labels), cells.n_rows)
-        # A word in most rows, as in "Population, total", says what they measure.
-        is_candidate = fits[3 * fits.sum(axis=1) <= 2 * cells.n_rows].any(axis=0)
-        values = decoder.estimate(chunk, columns)
+        is_candidate, values = _has_label(cells, len(labels), pattern), _summed(decoder, chunk)
         others = np.column_stack([np.nan_to_num(values, posinf=0, neginf=0), np.ones(len(values))])
         others[is_candidate] = 0
         with np.errstate(all="ignore"):
@@ -140,10 +188,9 @@ def _candidates(
             found.spans.extend((start, stop) for start, stop in spans.tolist())
             found.values.append(values[is_candidate])
             found.above.append(running[1:][is_candidate])
-            outright = _matches(cells.text, _OUTRIGHT_LABEL, len(labels), cells.n_rows)
-            is_certain = outright[:, is_candidate].sum(axis=0) > 0
+            is_certain = _has_label(cells, len(labels), _OUTRIGHT_LABEL)[is_candidate]
             # A few subtotals may each cover only some of the rows since the last.
-            few = np.flatnonzero(is_candidate)[: _FEW * (pattern != _BLANK_LABEL)]
+            few = np.flatnonzero(is_candidate)[: 0 if pattern == _BLANK_LABEL else _MOST_PARTIAL]
             for at, row in enumerate(few):
                 runs = running[row, :-1] - running[: max(row - 1, 0), :-1]
                 is_certain[at] |= _add_up(values[row : row + 1], runs).any()
@@ -158,6 +205,10 @@ def _add_up(values: Floats, sums: Floats) -> Bools:
     return found
 
 
-def _matches(text: pa.Array, pattern: str, n_columns: int, n_rows: int) -> Bools:
-    flags = pc.match_substring_regex(text[: n_columns * n_rows], pattern)
-    return to_mask(flags).reshape(n_columns, n_rows)
+def _has_label(cells: Cells, n_columns: int, pattern: str) -> Bools:
+    """For each row, whether one of its labels matches."""
+    flags = pc.match_substring_regex(cells.text[: n_columns * cells.n_rows], pattern)
+    fits = to_mask(flags).reshape(n_columns, cells.n_rows)
+    # A word in most rows, as in "Population, total", says what they measure.
+    found: Bools = fits[3 * fits.sum(axis=1) <= 2 * cells.n_rows].any(axis=0)
+    return found
