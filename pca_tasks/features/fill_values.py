@@ -21,7 +21,7 @@ class Look(IntEnum):
     """How much a value looks like a fill value."""
 
     NONE = 0
-    FAINT = 1  # such as 9 and -200, which count only if they repeat
+    FAINT = 1  # such as 9, -1 and -200, which count only if they repeat
     PLAUSIBLE = 2  # such as 99 and 999.9, which are also ages, percentages and prices
     STRONG = 3  # such as -999 and 32767
 
@@ -38,6 +38,7 @@ _MOST_CODES = 4  # that may stand apart together, as 97, 98 and 99 do in a surve
 def _looks() -> dict[float, Look]:
     looks = {-digit * 10.0**power: Look.FAINT for digit in (1, 2, 5) for power in range(2, 6)}
     looks |= {-(10.0**power): Look.PLAUSIBLE for power in range(6, 20)}
+    looks[-1.0] = Look.FAINT
     for whole in range(1, 19):
         for decimals in range(7 if whole < 7 else 1):
             nines = float(f"{'9' * whole}.{'9' * decimals}")
@@ -196,9 +197,12 @@ def _stands_apart(value: float, edge: float, levels: Floats, repeats: bool) -> b
     length = reach / (tail - middle) if reach else 1
     is_far = edge - middle > reach * (3 if look is Look.STRONG else max(length, 6))
     if look is Look.FAINT:
-        if (
-            abs(value) == 9 and len(levels) <= _FEWEST_OTHERS
-        ):  # beside the answers of a scale, such as 1 to 5
+        if value == -1:
+            # Temperatures and differences reach -1 too, by the same steps as any other value.
+            is_apart = gap > 3 * min(np.median(np.diff(levels[-_FEWEST_OTHERS:])), 1)
+            return bool(len(levels) > _FEWEST_OTHERS and is_negative_alone and is_apart)
+        # A 9 beside the answers of a scale, such as 1 to 5.
+        if abs(value) == 9 and len(levels) <= _FEWEST_OTHERS:
             return bool(gap >= max(np.ptp(levels), 4) and (np.diff(levels) == 1).all())
         return bool(len(levels) > _FEWEST_OTHERS and (is_far or is_negative_alone))
     step = np.diff(levels).max(initial=0) if len(levels) <= _FEWEST_OTHERS else 0
