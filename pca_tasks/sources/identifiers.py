@@ -87,14 +87,14 @@ def named_identifiers(columns: Sequence[Column], head: Head | None) -> list[int]
         elif _is_likely(column):
             # A `Pipe ID` of 2.067 is an inner diameter.
             peeks_left = column.kind is Kind.NUMBER and next(peeks, None) is not None
-            if not (peeks_left and (_numbers(column, at, head) % 1 > 0).any()):
+            if not (peeks_left and (first_numbers(column, at, head) % 1 > 0).any()):
                 found.append(at)
     return found
 
 
 def labels_rows(columns: Sequence[Column], head: Head | None) -> bool:
     """Whether the first column holds dates, or short and distinct text."""
-    if columns[0].kind is not Kind.TEXT or (cells := _peek(0, head)) is None:
+    if columns[0].kind is not Kind.TEXT or (cells := first_cells(0, head)) is None:
         return columns[0].kind is Kind.DATE
     if not pa.types.is_string(cells.type) and not pa.types.is_large_string(cells.type):
         return False
@@ -115,7 +115,7 @@ def numbering_columns(
     chosen = [at for at in scalars if hints_at_numbering(columns[at].name)][:_MOST_PEEKS]
     is_cheap = len(columns) <= WIDEST_PEEK and not pa.types.is_floating(columns[0].type)
     for at in dict.fromkeys([0, *chosen] if is_cheap and scalars[:1] == [0] else chosen):
-        values = _numbers(columns[at], at, head)
+        values = first_numbers(columns[at], at, head)
         if reason := numbering(columns[at].name, values, np.diff(values), is_first=at == 0):
             found[at] = reason
     return found
@@ -206,16 +206,16 @@ def _is_likely(column: Column) -> bool:
     return bool(_LIKELY.fullmatch(text)) and (column.kind is Kind.NUMBER or "id" in text)
 
 
-def _peek(at: int, head: Head | None) -> pa.Array | None:
+def first_cells(at: int, head: Head | None) -> pa.Array | None:
     # The read will report a bad row, if the job gets that far.
     with suppress(InputError):
         return decoded(head(at)) if head else None
     return None
 
 
-def _numbers(column: Column, at: int, head: Head | None) -> Floats:
+def first_numbers(column: Column, at: int, head: Head | None) -> Floats:
     """The first values, or none if they are not plain numbers."""
-    if (cells := _peek(at, head)) is not None:
+    if (cells := first_cells(at, head)) is not None:
         with suppress(InputError):
             return to_numbers(pa.RecordBatch.from_arrays([cells], [""]), [column], str, ())[:, 0]
     return np.empty(0)

@@ -23,7 +23,7 @@ from pca_tasks.sources.discovery import Discovery, discover
 from pca_tasks.sources.file import File
 from pca_tasks.sources.filters import conditions as conditions_of
 from pca_tasks.sources.formats.frames import LABEL, is_frame
-from pca_tasks.sources.formats.transposed import transpose_hint, transposed
+from pca_tasks.sources.formats.transposed import refuse_samples_in_columns, transposed
 from pca_tasks.sources.identifiers import IDENTIFIER
 from pca_tasks.sources.notation import agreed_decimal, agreed_units, csv_choices, read_as_fitted
 from pca_tasks.sources.reader import Reader, RowFilter
@@ -91,6 +91,8 @@ def _plan(
     if settings.transpose:
         tables = [(file, transposed(table, file, markers.words)) for file, table in tables]
 
+    elif not (model or settings.features or "transpose" in settings.model_fields_set):
+        refuse_samples_in_columns(tables[0][1], found.name)
     shapes = Shapes(tables, model)
     roles = assign_roles(shapes, settings, request.report, request.carry, model)
     schema = pa.schema(
@@ -122,8 +124,6 @@ def _plan(
     notes += dict.fromkeys(note for _, table in tables for note in table.notes)
     if renamed := shapes.first.header.renamed:
         notes.append(f"Repeated column names are read as {listing(renamed)}.")
-    if not model and "transpose" not in settings.model_fields_set:
-        notes += transpose_hint(tables[0][1])
     # Files are looked at again, since a model may know better how their numbers are written.
     again = partial(plan, data if _is_paths(data) else found, request)
     compute, versions = request.compute, found.table_versions

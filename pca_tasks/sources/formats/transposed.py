@@ -13,7 +13,7 @@ from pca_tasks.sources.arrow import from_numpy, from_strings
 from pca_tasks.sources.file import File
 from pca_tasks.sources.formats.frames import LABEL
 from pca_tasks.sources.formats.typed import decoded
-from pca_tasks.sources.identifiers import named_identifiers
+from pca_tasks.sources.identifiers import first_cells, first_numbers, named_identifiers
 from pca_tasks.sources.names import Header
 from pca_tasks.sources.table import MAX_COLUMNS, Batch, Column, Kind, Piece, Request, Table
 
@@ -23,24 +23,66 @@ _FEATURE_NAMES = re.compile(
     r"|wave(?:length|number)\b.*",
     re.IGNORECASE,
 )
+# Under these headings, only the cells can show that they name genes, probes or taxa.
+_PLAIN_NAMES = ("", "id", "name", "unnamed: 0")
+_ACCESSION = re.compile(r"ENS[A-Z]*[GT]\d{11}|\d+(?:_[a-z])?_at$|cg\d{8}|ILMN_\d|(?:OTU|ASV)_?\d")
+_FEWEST_SAMPLES, _MOST_COMPARED = 3, 6
+_SAME_SCALE = 20  # the most by which the sizes of two samples differ
 _FEWEST_IN_ORDER = 6  # lines, for their order to be no accident
 _GENE_POSITIONS = {"Start", "End", "Length"}  # featureCounts writes these before the samples
 
 
-def transpose_hint(table: Table) -> list[str]:
-    """A note, if the first column seems to name features. Such lines can be rows as well."""
-    if not _FEATURE_NAMES.fullmatch(name := table.columns[0].name):
-        return []
-    return [
-        f"Each {quote(name)} is read as a row. If those are the features, and the columns are "
-        "the samples, set input.transpose to true."
-    ]
+def refuse_samples_in_columns(table: Table, label: str) -> None:
+    """Ask, if the lines are named like features and the columns all hold one quantity."""
+    columns = table.columns
+    naming = _naming_column(columns)
+    samples = [
+        at for at, c in enumerate(columns) if c.kind is Kind.NUMBER and at != naming and not c.width
+    ][-_MOST_COMPARED:]
+    if len(samples) < _FEWEST_SAMPLES or not _names_features(table, naming):
+        return
+    heads = [first_numbers(columns[at], at, table.head) for at in samples]
+    if len({len(head) for head in heads}) > 1 or len(heads[0]) < _FEWEST_IN_ORDER:
+        return
+    values = np.nan_to_num(heads, posinf=0, neginf=0)
+    sizes = np.abs(values).mean(axis=1)
+    if not 0 < sizes.max() < _SAME_SCALE * sizes.min():
+        return
+    # GEO's tables have ID_REF above every kind of measure, so their samples must also agree.
+    if columns[naming].name.casefold() == "id_ref" and not _rise_together(values):
+        return
+    raise InputError(
+        f"{label}: the first column seems to name features, and columns such as "
+        f"{listing([columns[at].name for at in samples[-2:]])} to be samples. Set input.transpose "
+        "to true to analyse the samples, or to false if each line is an observation."
+    )
+
+
+def _naming_column(columns: Sequence[Column]) -> int:
+    return next((at for at, column in enumerate(columns) if column.is_index), 0)
+
+
+def _names_features(table: Table, at: int) -> bool:
+    """Whether a column's heading or cells are those of features, each on one line."""
+    column = table.columns[at]
+    is_headed = bool(_FEATURE_NAMES.fullmatch(column.name))
+    is_plain = column.kind is Kind.TEXT and (column.is_index or column.name.lower() in _PLAIN_NAMES)
+    if not (is_headed or is_plain) or (cells := first_cells(at, table.head)) is None:
+        return False
+    names = list(map(str, cells[:100].to_pylist()))
+    is_distinct = len(set(names)) > 0.9 * len(names)
+    return is_distinct and (is_headed or all(map(_ACCESSION.match, names)))
+
+
+@np.errstate(all="ignore")
+def _rise_together(samples: Floats) -> bool:
+    return bool(np.median(np.asarray(np.corrcoef(samples))[0, 1:]) > 0.7)
 
 
 def transposed(table: Table, file: File | None, missing: tuple[str, ...]) -> Table:
     """It reads the lines once for their names. Its one piece holds all their numbers at once."""
     label, columns, header = str(file or LABEL), table.columns, Header(table.columns)
-    naming = next((at for at, column in enumerate(columns) if column.is_index), 0)
+    naming = _naming_column(columns)
     numeric = [at for at, column in enumerate(columns) if column.kind is Kind.NUMBER]
     if not numeric:
         raise _no_samples(label)

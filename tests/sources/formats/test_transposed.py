@@ -55,6 +55,29 @@ def test_a_table_beyond_the_memory_is_refused(tmp_path):
         fit(lines, tmp_path, 1, input__transpose=True, compute__memory="300MB")
 
 
-def test_lines_of_genes_get_a_hint():
-    assert "input.transpose" in plan(LINES.reset_index()).notes[0]
-    assert not plan(LINES.reset_index(), transpose=False).notes
+COUNTS = pd.DataFrame(
+    np.random.default_rng(0).poisson(np.geomspace(1, 5000, 30)[:, None], (30, 4)),
+    columns=["liver", "lung", "heart", "brain"],
+)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "pandas"])
+@pytest.mark.parametrize(
+    ("heading", "label"),
+    [("gene", "g{}"), ("ID_REF", "p{}"), ("Wavelength (nm)", "4{:02}"), ("id", "ENSG{:011}")],
+)
+def test_samples_in_columns_are_asked_about(tmp_path, form, heading, label):
+    lines = COUNTS.set_axis(pd.Index(map(label.format, range(30)), name=heading))
+    data = as_form(lines if form == "pandas" else lines.reset_index(), form, tmp_path)
+    assert "Set input.transpose to true" in refusal(data)
+    assert read(data, transpose=True).shape == (4, 30)
+    assert read(data, transpose=False).shape[0] == 30
+    assert read(data, features=["liver", "lung"]).shape == (30, 2)
+
+
+def test_measurements_of_genes_are_rows():
+    genes = [f"g{i}" for i in range(30)]
+    measures = {"length": COUNTS.liver, "p": np.geomspace(1e-4, 1, 30), "fold": np.sin(range(30))}
+    assert read(pd.DataFrame({"gene": genes, **measures})).shape == (30, 3)
+    repeated = COUNTS.set_axis(pd.Index(genes[:3] * 10, name="gene"))
+    assert read(repeated).shape == (30, 4)
