@@ -1,15 +1,14 @@
 """A multivariate normal that fills holes with conditional means, and its fit by EM."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from pca_tasks.core import buffers
-from pca_tasks.core.arrays import Floats, Ints
-from pca_tasks.core.linear import centred, places_of, solve_each
+from pca_tasks.core.arrays import Floats
+from pca_tasks.core.holes import HolePlaces
+from pca_tasks.core.linear import centred, row_major
 from pca_tasks.core.moments import Moments
 from pca_tasks.core.solvers import correlation_form, eigenpairs
 
@@ -17,58 +16,46 @@ from pca_tasks.core.solvers import correlation_form, eigenpairs
 # repair made, and enforcing it would magnify their noise, so it gets the variance _SLACK.
 _NULL = 1e-10
 _SLACK = 1e-2
-_BATCH_CELLS = 2**19  # of the precision matrix's rows, gathered for one stack of systems
 
 _TOLERANCE = 1e-4
 _MAX_PASSES = 50
 _HISTORY = 4  # passes that an extrapolation draws on
 
 
-class _Systems(NamedTuple):
-    """Of n rows that each have h holes.
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """The covariance may be singular, or even indefinite as a pairwise estimate can be.
 
     With precision K, the z-scores of a row's missing part m follow from its observed part o:
     K[m, m] z[m] = -K[m, o] z[o]. That system is only as large as the number of holes.
     """
-
-    rows: Ints  # (n,)
-    columns: Ints  # (h, n)
-    pairs: Ints  # (h, h, n): the flat places of K[m, m]
-    pulls: Floats  # (h, n): the right-hand sides
-
-
-@dataclass(frozen=True, eq=False)
-class Gaussian:
-    """The covariance may be singular, or even indefinite as a pairwise estimate can be."""
 
     mean: Floats
     covariance: Floats
 
     def fill(self, values: Floats) -> Floats:
         """Replace each NaN with its expectation given the rest of its row."""
-        cells, holes = self._centred(values)
+        filled, holes = self._with_means(values)
         if not len(holes):
             return values
         scale, precision = self._standard_form
-        filled = buffers.empty_like(values)
-        filled[...] = values
-        for rows, columns, pairs, pulls in self._systems(cells, holes):
-            z = solve_each(precision.take(pairs), pulls[:, None])[:, 0]
-            filled[rows, columns] = self.mean[columns] + z * scale[columns]
+        z = holes.solve(precision, holes.products(centred(filled, self.mean), self._pull))
+        filled.ravel()[holes.flat] += z * scale[holes.columns]
         return filled
 
     def expect(self, values: Floats, weights: Floats | None = None) -> Moments:
         """The E step: the moments that these rows are expected to have once complete."""
-        cells, holes = self._centred(values)
+        cells, holes = self._with_means(values)
         scale, precision = self._standard_form
-        doubt = np.zeros(precision.size)
-        for rows, columns, pairs, pulls in self._systems(cells, holes):
-            identities = np.broadcast_to(np.eye(len(columns))[..., None], pairs.shape)
-            conditional = solve_each(precision.take(pairs), identities)
-            cells[rows, columns] = np.einsum("ijn,jn->in", conditional, pulls) * scale[columns]
+        pulls = holes.products(centred(cells, self.mean, out=cells), self._pull)
+        z, doubt = np.empty(len(holes)), np.zeros(precision.size)
+        for stack, pairs in holes.stacks(len(precision)):
+            conditional = np.linalg.inv(precision.take(pairs))
+            z[stack] = np.einsum("nij,nj->ni", conditional, pulls[stack])
             if weights is not None:
-                conditional *= weights[rows]
-            np.add.at(doubt, pairs.ravel(), conditional.ravel())
+                conditional *= weights[holes.rows[stack], None]
+            doubt += np.bincount(pairs.ravel(), conditional.ravel(), doubt.size)
+        cells.ravel()[holes.flat] = z * scale[holes.columns]
         added = doubt.reshape(precision.shape) * np.outer(scale, scale)
         moments = Moments.of(cells, weights)
         scatter = moments.scatter + (added + added.T) / 2
@@ -89,27 +76,12 @@ class Gaussian:
         scale, precision = self._standard_form
         return -precision / scale
 
-    def _centred(self, values: Floats) -> tuple[Floats, Ints]:
-        """Row-major and with zero in the holes, and the flat places of those."""
-        cells = centred(values, self.mean, out=buffers.empty(values.shape, "C"))
-        holes = places_of(np.isnan(cells))
-        cells.ravel()[holes] = 0
-        return cells, holes
-
-    def _systems(self, cells: Floats, holes: Ints) -> Iterator[_Systems]:
-        width = len(self.mean)
-        counts = np.bincount(holes // width)
-        starts = np.cumsum(counts) - counts
-        for size in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
-            alike, step = np.flatnonzero(counts == size), max(1, _BATCH_CELLS // (size * width))
-            for first in range(0, len(alike), step):
-                rows = alike[first : first + step]
-                columns = holes[starts[rows] + np.arange(size)[:, None]] - rows * width
-                # A product with the whole matrix would mostly give values that nothing needs.
-                slopes = buffers.empty((size, len(rows), width), "C")
-                self._pull.take(columns, axis=0, out=slopes, mode="clip")
-                pulls = np.vecdot(slopes, cells.take(rows, axis=0))
-                yield _Systems(rows, columns, columns[:, None] * width + columns, pulls)
+    def _with_means(self, values: Floats) -> tuple[Floats, HolePlaces]:
+        """A row-major copy that has the means in its holes."""
+        filled = row_major(values)
+        holes = HolePlaces.of(np.isnan(filled))
+        filled.ravel()[holes.flat] = self.mean[holes.columns]
+        return filled, holes
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,16 +2,13 @@
 
 import numpy as np
 
-from pca_tasks.core.arrays import Bools, Floats, Ints
-from pca_tasks.core.buffers import empty_like
+from pca_tasks.core.arrays import Floats
+from pca_tasks.core.buffers import empty, empty_like
 
 # Taking the mean out after a product loses as many digits as the mean has over the spread.
 _NEAR = 1e3
-_SLAB_CELLS = 1 << 16  # that stay in the cache
+SLAB_CELLS = 1 << 16  # that stay in the cache
 _UNBUFFERED_CELLS = 512
-# Eliminating in all systems at once beats LAPACK's loop where they are this small and this many.
-_SMALL_SYSTEM = 16
-_SYSTEMS_PER_UNKNOWN = 16
 
 
 def is_near_origin(mean: Floats, std: Floats) -> bool:
@@ -31,12 +28,10 @@ def centred(values: Floats, mean: Floats, out: Floats | None = None) -> Floats:
         return np.subtract(values, mean, out=empty_like(values) if out is None else out)
 
 
-def places_of(flags: Bools) -> Ints:
-    """As `np.flatnonzero`, which is slow on scattered flags, so empty bytes are skipped first."""
-    packed = np.packbits(flags.ravel())
-    occupied = np.flatnonzero(packed != 0)
-    bits = np.flatnonzero(np.unpackbits(packed[occupied]).view(bool))
-    return (occupied[bits >> 3] << 3) + (bits & 7)
+def row_major(values: Floats) -> Floats:
+    """A copy, in reused memory."""
+    np.copyto(copy := empty(values.shape, "C"), values)
+    return copy
 
 
 def centred_product(values: Floats, mean: Floats, std: Floats, matrix: Floats) -> Floats:
@@ -52,8 +47,8 @@ def squared_lengths(values: Floats, mean: Floats, scale: Floats) -> Floats:
     """Of the rows of `(values - mean) / scale`, worked out a slab at a time."""
     n_rows, n_columns = values.shape
     is_column_major = values.strides[0] < values.strides[1]
-    tall = n_rows if is_column_major else _SLAB_CELLS // n_columns + 1
-    wide = _SLAB_CELLS // n_rows + 1 if is_column_major else n_columns
+    tall = n_rows if is_column_major else SLAB_CELLS // n_columns + 1
+    wide = SLAB_CELLS // n_rows + 1 if is_column_major else n_columns
     lengths, weights = np.zeros(n_rows), scale**-2
     for top in range(0, n_rows, tall):
         for left in range(0, n_columns, wide):
@@ -73,20 +68,3 @@ def scatter_product(
         scores *= weights[:, None]
     product: Floats = scores.T @ values - np.outer(scores.sum(axis=0), mean)
     return product.T
-
-
-def solve_each(matrices: Floats, sides: Floats) -> Floats:
-    """Solve positive definite systems (h, h, n) for right-hand sides (h, r, n)."""
-    size, _, count = matrices.shape
-    if size > _SMALL_SYSTEM or count < _SYSTEMS_PER_UNKNOWN * size:
-        solved = np.linalg.solve(matrices.transpose(2, 0, 1), sides.transpose(2, 0, 1))
-        return np.asarray(solved, np.float64).transpose(1, 2, 0)
-    # Such matrices need no pivoting, so every system takes the same steps.
-    rows = np.concatenate([matrices, sides], axis=1)
-    for at in range(size):
-        rest = rows[at, at + 1 :]
-        rest /= rows[at, at]
-        rows[at + 1 :, at + 1 :] -= rows[at + 1 :, at, None] * rest
-    for at in range(size - 1, 0, -1):
-        rows[:at, size:] -= rows[:at, at, None] * rows[at, size:]
-    return rows[:, size:]

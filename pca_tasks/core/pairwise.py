@@ -7,7 +7,8 @@ import numpy as np
 
 from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Bools, Floats, Ints
-from pca_tasks.core.linear import centred, places_of, ratio
+from pca_tasks.core.holes import HolePlaces
+from pca_tasks.core.linear import centred, ratio, row_major
 from pca_tasks.core.moments import Moments
 from pca_tasks.core.solvers import correlation_form, eigenpairs, rounding_level
 
@@ -33,20 +34,18 @@ class PairMoments:
         """Summarize a block. Without `spreads`, everything but `pairwise` works."""
         from scipy.sparse import csc_array
 
-        cells = buffers.empty(values.shape, "C")  # the sparse products read whole rows
-        cells[...] = values
+        cells = row_major(values)  # the sparse products read whole rows
         missing = np.isnan(cells)
-        holes = places_of(missing)
+        holes = HolePlaces.of(missing)
         row_weights = np.ones(len(values)) if weights is None else weights
         counts = _shared_counts(~missing, weights)
 
-        cells.ravel()[holes] = 0
+        cells.ravel()[holes.flat] = 0
         origin = ratio(row_weights @ cells, np.diag(counts))
-        centred(cells, origin, out=cells).ravel()[holes] = 0
+        centred(cells, origin, out=cells).ravel()[holes.flat] = 0
 
-        rows, columns = np.divmod(holes, values.shape[1])
-        starts = np.cumsum(np.bincount(rows + 1, minlength=len(values) + 1))
-        absent = csc_array((row_weights[rows], columns, starts), shape=values.shape[::-1])
+        starts = np.cumsum(np.bincount(holes.rows + 1, minlength=len(values) + 1))
+        absent = csc_array((row_weights[holes.rows], holes.columns, starts), values.shape[::-1])
 
         def over_shared_rows(terms: Floats) -> Floats:
             # Holes are usually few, so take their rows away from the column totals.

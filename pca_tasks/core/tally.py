@@ -92,7 +92,7 @@ class Tally:
         seen = Extremes.of(raw[counted] if n_weightless else raw)
         if has_holes:
             missing = np.isnan(values)
-            n_missing = np.count_nonzero(missing, axis=0)
+            n_missing = missing.sum(axis=0, dtype=np.uint32).astype(np.int64)
             if holes is Holes.DROP:
                 spared, has_holes = n_missing == n_rows, False
                 if spared.any():

@@ -139,18 +139,19 @@ def joined(blocks: Sequence[Block], carry: bool, numbers: Floats | None = None) 
 
 
 def check_finite(values: Floats, names: Sequence[str], locate: Locate) -> bool:
-    """Refuse infinity, and say whether any value is NaN."""
+    """Refuse infinity, and say whether any value may be NaN."""
     # Column sums show both at a third of the cost of looking at each cell.
     with np.errstate(all="ignore"):
-        if np.isfinite(np.ones(len(values)) @ values).all():
-            return False
+        sums = np.ones(len(values)) @ values
+    if np.isfinite(sums).all():
+        return False
     if np.isinf(values).any():
         row, at = np.argwhere(np.isinf(values))[0]
         raise InputError(
             f"{locate(int(row))}, column {names[at]!r}: the value is infinite. Correct the cell, "
             f"or list {'.inf' if values[row, at] > 0 else '-.inf'} under input.missing_values."
         )
-    return bool(np.isnan(values).any())
+    return bool(np.isnan(sums).any())
 
 
 def _gathered(numbers: Floats, rows: Ints) -> Floats:

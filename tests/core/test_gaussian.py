@@ -52,7 +52,7 @@ def condition(model, row):
 @pytest.mark.parametrize(("offset", "unit"), [(0, 1), (1e9, 1), (0, 1e-12)])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_fill_and_expect_match_row_by_row_regression(offset, unit, order, monkeypatch):
-    monkeypatch.setattr(gaussian, "_BATCH_CELLS", 500)
+    monkeypatch.setattr("pca_tasks.core.holes._STACK_CELLS", 500)
     complete = np.round(low_rank(700, 6).to_numpy() * 1024) / 1024  # exact at the offset
     model = Gaussian(np.round(complete.mean(axis=0)), np.cov(complete, rowvar=False))
     values, weights = punch(complete, 0.45), np.arange(700) % 3 + 1
