@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 
-import numpy as np
-
 from pca_tasks.sources.arrow import bytes_of
 from pca_tasks.sources.blocks import ROW_BITS, Block, joined
 from pca_tasks.sources.dataset import Part
 from pca_tasks.sources.groups import KnownKeys
+from pca_tasks.sources.joining import drawn_blocks
 from pca_tasks.sources.pools import Pool, pooled
 from pca_tasks.sources.roles import Roles
 
@@ -63,17 +62,10 @@ class Rows:
                 )
 
     def _decoded(self, parts: Sequence[Part], carry: bool) -> Iterator[Block]:
-        for part in parts:
-            random, start = np.random.default_rng(part.seed), 0
-            for block in part.blocks(carry):
-                self._heed_stop()
-                self.lengths[part.number] = block.end
-                # Rows that filters took out draw too, so that a row's draw is its own.
-                chance = random.random(block.end - start)
-                if len(block):
-                    own = chance if len(chance) == len(block) else chance[block.ids - start]
-                    yield block.drawn(part.number, own)
-                start = block.end
+        for block in drawn_blocks(parts, carry, self.lengths):
+            self._heed_stop()
+            if len(block):
+                yield block
 
     def _heed_stop(self) -> None:
         if self.stop and self.stop.is_set():
@@ -98,7 +90,5 @@ def _joined(blocks: Iterator[Block], carry: bool) -> Iterator[Block]:
 
 
 def _locate(parts: dict[int, Part], row_id: int) -> str:
-    """Name a spilled row, by decoding its part again."""
     number, place = divmod(row_id, 1 << ROW_BITS)
-    block = next(block for block in parts[number].blocks() if place in block.ids)
-    return block.locate(int(np.searchsorted(block.ids, place)))
+    return parts[number].locate(place)

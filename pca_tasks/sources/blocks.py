@@ -78,7 +78,7 @@ class Block:
             )
         return self
 
-    def drawn(self, part: int, chance: Floats) -> "Block":
+    def drawn(self, part: int | Ints, chance: Floats) -> "Block":
         """As a pass gives it: with ids that are unique in the dataset, and with its draws."""
         self.ids, self.chance = self.ids + (part << ROW_BITS), chance
         return self

@@ -16,7 +16,7 @@ from pca_tasks.sources.file import File, for_each
 from pca_tasks.sources.reader import Reader
 from pca_tasks.sources.roles import Roles
 from pca_tasks.sources.spill import Spill, open_spill
-from pca_tasks.sources.table import Piece, Table
+from pca_tasks.sources.table import Join, Piece, Table
 from pca_tasks.storage.locations import storage_errors
 
 
@@ -28,6 +28,8 @@ class Part:
     reader: Reader
     seed: tuple[int, int]  # unique, and the same whenever this piece of this file is read
     number: int  # among the dataset's parts
+    join: Join | None = None  # as its table has it
+    n_rows: int = 0  # if it has a `join`
     spill: Spill | None = None  # where a pass may keep its rows for the next
     threads: bool = False
 
@@ -35,6 +37,11 @@ class Part:
         """The piece's rows, with the carried columns if `carry` is set."""
         with storage_errors("read", self.reader.label):
             yield from self.reader.blocks(self.piece, carry, self.threads)
+
+    def locate(self, place: int) -> str:
+        """Name a row for a message, by decoding the piece again."""
+        block = next(block for block in self.blocks() if place in block.ids)
+        return block.locate(int(block.ids.searchsorted(place)))
 
 
 @dataclass(frozen=True, eq=False)

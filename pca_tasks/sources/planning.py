@@ -168,8 +168,10 @@ def _inputs(
         while seed in seeds:
             seed += 1
         seeds.add(seed)
-        pieces = enumerate(table.pieces)
-        parts = tuple(Part(piece, reader, (seed, at), n_parts + at) for at, piece in pieces)
+        parts = tuple(
+            Part(piece, reader, (seed, at), n_parts + at, table.join, table.n_rows)
+            for at, piece in enumerate(table.pieces)
+        )
         n_parts += len(parts)
         inputs.append(Input(file, table, parts))
     return inputs

@@ -49,6 +49,7 @@ class Reader:
     binding: Binding
     tests: tuple[RowFilter, ...]
     keys: dict[str, str | None]
+    key_columns: dict[str, pa.Array] | None = None  # of files that are joined: each row's own keys
 
     def request(self, carry: bool, threads: bool = False) -> Request:
         binding = self.binding
@@ -70,7 +71,12 @@ class Reader:
 
     def _arrange(self, batch: Batch, request: Request, carry: bool, start: int) -> Block:
         binding, numbers, n_rows = self.binding, batch.numbers, len(batch.numbers)
-        arrays = dict(zip(request.verbatim, batch.verbatim, strict=True))
+        arrays: dict[object, pa.Array] = dict(zip(request.verbatim, batch.verbatim, strict=True))
+        arrays |= {
+            at: self._key_column(at, n_rows)
+            for at in binding.carried
+            if carry and isinstance(at, str)
+        }
         if binding.key_numbers:
             keys = np.tile([self._key_number(key) for key in binding.key_numbers], (n_rows, 1))
             numbers = np.hstack([numbers, keys])
@@ -85,7 +91,7 @@ class Reader:
         if binding.order is not None:
             numbers = numbers.T[binding.order].T
         carried = [
-            self._carried(arrays[at] if isinstance(at, int) else at, field, n_rows)
+            self._carried(arrays.get(at), field, n_rows)
             for at, field in zip(binding.carried, binding.schema, strict=True)
             if carry
         ]
@@ -99,10 +105,12 @@ class Reader:
         except ValueError:
             raise InputError(f"{self.label}: the partition key {key!r} is not a number.") from None
 
-    def _carried(self, source: pa.Array | str | None, field: pa.Field, n_rows: int) -> pa.Array:
-        if isinstance(source, str):
-            value = self.keys[source]
-            source = None if value is None else pa.repeat(from_strings([value])[0], n_rows)
+    def _key_column(self, key: str, n_rows: int) -> pa.Array:
+        if self.key_columns:
+            return self.key_columns[key]
+        return pa.repeat(from_strings([self.keys[key]])[0], n_rows)
+
+    def _carried(self, source: pa.Array | None, field: pa.Field, n_rows: int) -> pa.Array:
         if source is None or source.null_count == n_rows:
             return pa.nulls(n_rows, field.type)
         if source.type == field.type:

@@ -1,9 +1,9 @@
 """What every format provides: a table's columns, and pieces that can be read on their own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -69,6 +69,11 @@ class Piece(Protocol):
     def read(self, request: Request) -> Iterator[Batch]: ...
 
 
+# Makes one piece of the pieces of several short files. It gives all their rows as one batch, or
+# no batch if they had better be read one by one.
+Join = Callable[[Sequence[Any]], Piece]
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """One file or frame, inspected but not read. An empty file has no pieces."""
@@ -87,6 +92,8 @@ class Table:
     head: Callable[[int], pa.Array] | None = None
     decimal: str | None = None  # in text, the decimal mark that its cells show; "" if none does
     variant: str = ""  # changes with whatever decides its rows and names, besides the file itself
+    # For a short file of one piece, whose `n_rows` is exact. Files with equal ones can be joined.
+    join: Join | None = None
 
     def memory(self, request: Request) -> int:
         memory = self.decoder_memory

@@ -12,7 +12,7 @@ from pca_tasks.core.arrays import Bools
 from pca_tasks.sources.arrow import from_numpy, taken
 from pca_tasks.sources.formats.parquet.row_groups import RowGroups
 from pca_tasks.sources.formats.typed import describe
-from pca_tasks.sources.table import Batch, Column, Kind, Request, Table
+from pca_tasks.sources.table import Batch, Column, Join, Kind, Piece, Request, Table
 
 
 class StoredField(NamedTuple):
@@ -58,6 +58,7 @@ def view(
         decoder_memory=partial(_memory, table, seen),
         bounds=partial(_ask, table.bounds, seen),
         head=pieces[0].head if pieces else None,
+        join=_Join(table.join, seen) if table.join and live is None else None,
     )
 
 
@@ -91,7 +92,7 @@ def _ask(
 
 @dataclass(frozen=True, eq=False)
 class _Piece:
-    stored: RowGroups
+    stored: Piece
     seen: _Columns
     live_bits: np.ndarray[Any, np.dtype[np.uint8]] | None
 
@@ -113,7 +114,7 @@ class _Piece:
     def head(self, at: int) -> pa.Array:
         if (place := self.seen.places[at]) is None:
             return pa.nulls(0, self.seen.columns[at].type)
-        return self.seen.conformed(at, self.stored.head(place))
+        return self.seen.conformed(at, cast(RowGroups, self.stored).head(place))
 
     def _completed(self, batch: Batch, request: Request) -> Batch:
         """With nulls in the columns that the file lacks."""
@@ -129,6 +130,15 @@ class _Piece:
             for at in request.verbatim
         ]
         return Batch(numbers, verbatim, batch.locate)
+
+
+@dataclass(frozen=True)
+class _Join:
+    stored: Join
+    seen: _Columns
+
+    def __call__(self, pieces: Sequence[_Piece]) -> Piece:
+        return _Piece(self.stored([piece.stored for piece in pieces]), self.seen, None)
 
 
 def _only(batch: Batch, mask: Bools) -> Batch:

@@ -4,8 +4,9 @@ import json
 import re
 import uuid
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from pca_tasks.sources.file import File
 from pca_tasks.sources.formats.parquet.footer import ParquetFile, chunk_size, footer_of, unreadable
 from pca_tasks.sources.formats.parquet.layout import ColumnLayout, first_leaves
 from pca_tasks.sources.formats.parquet.row_groups import PIECE_BYTES, SHORT_ROWS, RowGroups
+from pca_tasks.sources.formats.parquet.short_files import ShortFileJoin, is_short
 from pca_tasks.sources.formats.stored_index import pandas_index, range_index
 from pca_tasks.sources.formats.typed import PEEK_ROWS, describe, has_elements
 from pca_tasks.sources.table import Column, Kind, Request, Table
@@ -39,24 +41,31 @@ def is_parquet(file: File, named: bool = False) -> bool:
         return bool(stream.read(4) == b"PAR1")
 
 
+class _Index(NamedTuple):
+    """The names of the index that pandas stored."""
+
+    columns: set[str]
+    range: str | None
+
+
 class ParquetInspector:
     """Inspects files, describing each distinct schema only once."""
 
     def __init__(self) -> None:
         self._reading = uuid.uuid4().int
-        self._last: tuple[pa.Schema, set[str], ColumnLayout] | None = None
+        self._last: tuple[pa.Schema, _Index, ColumnLayout] | None = None
+        self._layouts: dict[object, ColumnLayout] = {}
 
     def __call__(self, file: File) -> Table:
         source = ParquetFile(file, self._reading)
         with source.reader() as reader:
             footer, schema = reader.metadata, reader.schema_arrow
             stored = pandas_index(footer.metadata)
-            layout = self._layout(reader, schema, {n for n in stored if isinstance(n, str)})
             index = range_index(stored, schema, footer.num_rows)
+            names = _Index({n for n in stored if isinstance(n, str)}, index[0] if index else None)
+            layout = self._layout(reader, schema, names)
         unbounded = () if source.is_tiny else layout.unbounded
         chunks = {at: chunk_size(footer, layout.leaves([at])) for at in unbounded}
-        if index:
-            layout = _with_index(layout, index[0].strip())
         counts = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
         if sum(counts) != footer.num_rows or min(counts, default=0) < 0:
             raise unreadable(file, "its footer contradicts itself")
@@ -70,6 +79,7 @@ class ParquetInspector:
             pieces.append(
                 RowGroups(source, layout, run, start, rows, len(rows) * row_bytes, chunks)
             )
+        joins = source.is_tiny and len(pieces) == 1 and is_short(layout, starts[-1])
         return Table(
             layout.columns,
             tuple(pieces),
@@ -79,13 +89,12 @@ class ParquetInspector:
             decoder_memory=0 if source.is_tiny else partial(_memory, pieces),
             bounds=partial(_bounds, source, layout),
             head=pieces[0].head if pieces else None,
+            join=ShortFileJoin(layout) if joins else None,
         )
 
-    def _layout(
-        self, reader: pq.ParquetReader, schema: pa.Schema, index_names: set[str]
-    ) -> ColumnLayout:
+    def _layout(self, reader: pq.ParquetReader, schema: pa.Schema, index: _Index) -> ColumnLayout:
         last = self._last
-        if last and schema.equals(last[0]) and index_names == last[1]:
+        if last and schema.equals(last[0]) and index == last[1]:
             return last[2]
         types, peeked = schema.types, []
         first_leaf = first_leaves(types)
@@ -99,18 +108,15 @@ class ParquetInspector:
             return pa.nulls(0, types[at])
 
         columns = tuple(
-            describe(name, types[at], partial(peek, at), name in index_names)
+            describe(name, types[at], partial(peek, at), name in index.columns)
             for at, name in enumerate(schema.names)
         )
-        layout = ColumnLayout(columns, first_leaf)
-        self._last = None if peeked else (schema, index_names, layout)
+        if index.range is not None:
+            columns += (Column(index.range.strip(), Kind.NUMBER, pa.int64(), is_index=True),)
+        # One object for equal layouts, whichever thread saw them first.
+        layout = self._layouts.setdefault((columns, first_leaf), ColumnLayout(columns, first_leaf))
+        self._last = None if peeked else (schema, index, layout)
         return layout
-
-
-@lru_cache(maxsize=1)
-def _with_index(layout: ColumnLayout, name: str) -> ColumnLayout:
-    index = Column(name, Kind.NUMBER, pa.int64(), is_index=True)
-    return ColumnLayout((*layout.columns, index), layout.first_leaf)
 
 
 def _memory(pieces: Sequence[RowGroups], request: Request) -> int:

@@ -48,9 +48,27 @@ class Decoder:
 
     def decode(self, chunk: Chunk, request: Request) -> Batch:
         chunk = self.parser.prepare(chunk)
-        numbers, pending, columns, cells = self._parse(chunk, request.numbers, request.verbatim)
+        numbers, pending, columns, cells = parsed = self._parse(
+            chunk, request.numbers, request.verbatim
+        )
         if pending:
             numbers[:, pending] = self._convert(chunk, cells, columns[: len(pending)])
+        return self._batch(chunk, parsed, request)
+
+    def decode_plain(self, chunk: Chunk, request: Request) -> Batch | None:
+        """None where `decode` would look into a row or a cell, for which it needs their file."""
+        chunk = self.parser.prepare(chunk)
+        if not (parsed := self._parse_natively(chunk, request.numbers, request.verbatim)):
+            return None
+        if pending := parsed.pending:
+            notations = [self.notations[column] for column in parsed.columns[: len(pending)]]
+            parsed.numbers[:, pending], bad = self._read(parsed.cells, notations)
+            if bad.any():
+                return None
+        return self._batch(chunk, parsed, request)
+
+    def _batch(self, chunk: Chunk, parsed: _Parsed, request: Request) -> Batch:
+        numbers, _, columns, cells = parsed
         verbatim = [blank_to_null(cells.column(columns.index(c))) for c in request.verbatim]
         return Batch(numbers, verbatim, partial(self.parser.place, chunk))
 

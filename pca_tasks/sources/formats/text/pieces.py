@@ -1,10 +1,11 @@
 """The two ways to read a file: byte ranges in parallel, or one stream."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from pca_tasks.sources.formats.text.decoder import Decoder
 from pca_tasks.sources.formats.text.detection import subtotals, totals
@@ -76,6 +77,32 @@ class Stream:
                     done, future = pending.popleft()
                     yield done, future.result()
             yield from ((done, future.result()) for done, future in pending)
+
+
+@dataclass(frozen=True)
+class SiblingJoin:
+    """For small files that hold only plain rows, written as this decoder's are."""
+
+    decoder: Decoder
+
+    def __call__(self, pieces: Sequence[Range | Stream]) -> Piece:
+        return _Siblings(self.decoder, pieces)
+
+
+class _Siblings(NamedTuple):
+    decoder: Decoder
+    pieces: Sequence[Range | Stream]
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+    def read(self, request: Request) -> Iterator[Batch]:
+        parsers = [piece.decoder.parser for piece in self.pieces]
+        bodies = (memoryview(parser.source.whole())[parser.start :] for parser in parsers)
+        chunk = Chunk(b"\n".join(bodies), self.decoder.parser.start)
+        if batch := self.decoder.decode_plain(chunk, request):
+            yield batch
 
 
 def cut_into_pieces(decoder: Decoder, size: int, lacks_tail: bool = False) -> tuple[Piece, ...]:

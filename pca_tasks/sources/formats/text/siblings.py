@@ -16,7 +16,7 @@ from pca_tasks.sources.formats.text.detection import axes, totals
 from pca_tasks.sources.formats.text.detection.forms import forms
 from pca_tasks.sources.formats.text.detection.words import is_row_count, mentions_totals
 from pca_tasks.sources.formats.text.inspection import TextTable, describe, inspect
-from pca_tasks.sources.formats.text.pieces import cut_into_pieces, decoder_memory
+from pca_tasks.sources.formats.text.pieces import SiblingJoin, cut_into_pieces, decoder_memory
 from pca_tasks.sources.formats.text.source import Chunk, TextFile
 from pca_tasks.sources.table import Kind, Table
 
@@ -111,9 +111,11 @@ class _Precedent:
             and self._stay_empty(decoder, chunk)
         ):
             return None
+        pieces = cut_into_pieces(decoder, len(data))
         return replace(
             self._table,
-            pieces=cut_into_pieces(decoder, len(data)),
+            pieces=pieces,
+            join=SiblingJoin(self._decoder) if len(pieces) == 1 else None,
             format=describe(decoder),
             n_rows=outline.count(b"\n"),
             decoder_memory=decoder_memory(decoder),

@@ -54,6 +54,10 @@ class TextFile:
         except UnicodeError:
             raise self.undecodable(str(self)) from None
 
+    def whole(self) -> bytes:
+        """For a file that is known to be small."""
+        return b"".join(self.blocks(PIECE_BYTES))
+
     def chunks(self, dialect: Dialect, start: int, stop: int | None, size: int) -> Iterator[Chunk]:
         """The rows from `start` to `stop`, which lie between rows, in one pass."""
         pending, position = b"", 0
