@@ -12,6 +12,7 @@ from pca_tasks.errors import InputError, listing, quote
 from pca_tasks.sources.arrow import from_numpy, from_strings
 from pca_tasks.sources.file import File
 from pca_tasks.sources.formats.frames import LABEL
+from pca_tasks.sources.formats.text.detection.axes import is_ordered
 from pca_tasks.sources.formats.typed import decoded
 from pca_tasks.sources.identifiers import first_cells, first_numbers, named_identifiers
 from pca_tasks.sources.names import Header
@@ -70,6 +71,8 @@ def _names_features(table: Table, at: int) -> bool:
     if not (is_headed or is_plain) or (cells := first_cells(at, table.head)) is None:
         return False
     names = list(map(str, cells[:100].to_pylist()))
+    if column.kind is Kind.NUMBER:
+        return is_ordered(names)  # as wavelengths are; other numbers are measurements
     is_distinct = len(set(names)) > 0.9 * len(names)
     return is_distinct and (is_headed or all(map(_ACCESSION.match, names)))
 
@@ -147,11 +150,7 @@ def _are_names(column: Column, cells: Sequence[str]) -> bool:
         return True
     if named_identifiers([column], None):
         return True
-    try:
-        steps = np.diff([float(cell.replace(",", ".")) for cell in cells])
-    except ValueError:
-        return False
-    return len(cells) >= _FEWEST_IN_ORDER and bool((steps > 0).all() or (steps < 0).all())
+    return len(cells) >= _FEWEST_IN_ORDER and is_ordered(cells)
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,5 +79,6 @@ def test_measurements_of_genes_are_rows():
     genes = [f"g{i}" for i in range(30)]
     measures = {"length": COUNTS.liver, "p": np.geomspace(1e-4, 1, 30), "fold": np.sin(range(30))}
     assert read(pd.DataFrame({"gene": genes, **measures})).shape == (30, 3)
+    assert read(low_rank(30, 5).rename(columns={"x0": "probe"})).shape == (30, 5)
     repeated = COUNTS.set_axis(pd.Index(genes[:3] * 10, name="gene"))
     assert read(repeated).shape == (30, 4)
