@@ -13,12 +13,10 @@ from pca_tasks.sources.formats.text.detection import totals
 from pca_tasks.sources.formats.text.detection.above import Heading, HeadingSearch
 from pca_tasks.sources.formats.text.detection.body import Body, typical_rows
 from pca_tasks.sources.formats.text.detection.census import Census, take_census
-from pca_tasks.sources.formats.text.detection.excerpt import (
-    read_opening,
-)
 from pca_tasks.sources.formats.text.detection.extent import Ends, find_extent
 from pca_tasks.sources.formats.text.detection.forms import form
 from pca_tasks.sources.formats.text.detection.marks import Habits
+from pca_tasks.sources.formats.text.detection.opening import read_opening
 from pca_tasks.sources.formats.text.detection.subtotals import find_subtotals
 from pca_tasks.sources.formats.text.detection.survey import find_values
 from pca_tasks.sources.formats.text.detection.top import TopRows

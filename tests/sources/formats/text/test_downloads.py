@@ -328,3 +328,19 @@ def test_a_row_with_no_date_is_data_unless_it_holds_codes(read):
     assert_array_equal(read("day,a,b,c\n,101,205,309\n" + DATED).numbers, VALUES)
     for row in (",10.1,20.5,30.9\n", ",0,0,0\n"):
         assert len(read("day,a,b,c\n" + row + DATED).numbers) == N_ROWS + 1
+
+
+def test_whole_numbers_above_decimals_may_be_names(read):
+    content = "12,7,30,4\n" + "".join(f"{i}.5,1{i}.25,3.{i}1,9.5\n" for i in range(20))
+    with pytest.raises(InputError, match=r"line 1: .*input\.csv\.header"):
+        read(content)
+    assert read(content, header=True).names == ["12", "7", "30", "4"]
+    assert len(read(content.replace("12,7,30,4", "0,0,0,0")).numbers) == 21
+
+
+def test_one_column_of_decimal_commas_is_not_taken_for_two(read):
+    content = "".join(f"{40 + i},{i * 7 % 100:02}\n" for i in range(30))
+    with pytest.raises(InputError, match=r"input\.csv\.delimiter"):
+        read(content)
+    assert read(content, delimiter=";").numbers[1].tolist() == [41.07]
+    assert read(content, delimiter=",").numbers[1].tolist() == [41, 7]

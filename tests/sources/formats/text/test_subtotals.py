@@ -9,8 +9,9 @@ from numpy.testing import assert_array_equal
 from pca_tasks.config import CsvConfig
 from pca_tasks.errors import InputError
 from pca_tasks.sources.file import File
-from pca_tasks.sources.formats.text import inspect, source
+from pca_tasks.sources.formats.text import source
 from pca_tasks.sources.formats.text.detection import excerpt
+from pca_tasks.sources.formats.text.inspection import inspect
 from pca_tasks.sources.table import Request
 from tests.sources.formats.text.tables import batches
 

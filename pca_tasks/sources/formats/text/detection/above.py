@@ -1,5 +1,6 @@
 """The lines above the body: comments and titles, the names, and units or codes below those."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
@@ -13,6 +14,7 @@ from pca_tasks.sources.formats.text.detection.levels import joined_names
 from pca_tasks.sources.formats.text.detection.subheadings import MOST_SUBHEADINGS, Subheadings
 from pca_tasks.sources.formats.text.detection.top import TopRows
 
+_DECIMAL, _PADDED_END = re.compile(rb"-?\d+,\d+"), re.compile(rb",0\d")
 NO_HEADER = (
     "The first row looks like data, so the columns are column_1, column_2, ... "
     "If it holds names, set input.csv.header to true."
@@ -147,10 +149,22 @@ class HeadingSearch:
                 if self.top.has_number(first) and self.top.is_row(first):
                     break
                 first += 1
+        self._check_decimal_commas(first)
         notes = self._titles(first)
         if self.csv.header is None:
             notes.append(NO_HEADER)
         return Heading(None, self.top.after(first, self.csv.units_rows or 0), notes)
+
+    def _check_decimal_commas(self, first: int) -> None:
+        """One column of numbers such as 52,07 also reads as two, of which one has leading zeros."""
+        if self.csv.delimiter or self.width != 2:
+            return
+        lines = [self.rows.text(row) for row in self.rows.spread(100, first)]
+        if all(map(_DECIMAL.fullmatch, lines)) and any(map(_PADDED_END.search, lines)):
+            raise InputError(
+                f"{self.top.place(first)}: cannot tell whether the commas separate two columns or "
+                "are decimal marks. Set input.csv.delimiter to ',' for two columns, or ';' for one."
+            )
 
     def _named(self, header: int) -> Heading:
         notes, first = self._titles(header), self.subheadings.first_data(header)

@@ -17,6 +17,13 @@ def are_years(numbers: Sequence[str], below: Rows) -> bool:
     return 2 * alike < len(below) * len(numbers)
 
 
+def are_codes(numbers: Sequence[str], below: Rows) -> bool:
+    """Whether these are distinct whole numbers, above columns that hold none."""
+    is_distinct = len(set(filter(str.isdigit, numbers))) == len(numbers) > 2
+    cells = [cell for row in below for cell in row if cell]
+    return is_distinct and len(below) > 2 and 20 * sum(map(str.isdigit, cells)) < len(cells)
+
+
 def is_series(numbers: Sequence[str]) -> bool:
     return (len(numbers) > 2 and is_even(numbers)) or (len(numbers) > 5 and is_ordered(numbers))
 

@@ -26,7 +26,7 @@ def first_note(body: Body, rows: Excerpt) -> int:
             rest = rows.tidy[rows.starts[row] :]
             is_unfinished = row == len(rows) - 1 and not rest.endswith((b"\n", b"\r"))
             is_label = body.starts_with_text and not line.follows_gap and not line.fits
-            may_be_cut = is_unfinished and is_label and not _is_sure(line)
+            may_be_cut = is_unfinished and is_label and not _is_surely_a_note(line)
             if not may_be_cut and rows.dialect.runaway_quote(rest) is None:
                 return row
     return len(rows)
@@ -38,14 +38,14 @@ def last_rows(chunk: Chunk, dialect: Dialect, width: int) -> Excerpt:
 
 
 def without_notes(
-    body: Body, dialect: Dialect, chunks: Iterator[Chunk], short: int
+    body: Body, dialect: Dialect, chunks: Iterator[Chunk], fewest_bytes: int
 ) -> Iterator[Chunk]:
-    """The chunks of a stream, whose last lines are out of reach until then."""
+    """The chunks of a stream without the notes at its end, which only reading it reaches."""
     held = next(chunks, None)
     if held is None:
         return
     for chunk in chunks:
-        if len(chunk.data) < short:  # the notes may have begun before it
+        if len(chunk.data) < fewest_bytes:  # the notes may have begun in the chunk before
             held = Chunk(held.data + chunk.data, held.offset)
         else:
             yield held
@@ -54,6 +54,6 @@ def without_notes(
     yield Chunk(held.data[: rows.offset(first_note(body, rows)) - held.offset], held.offset)
 
 
-def _is_sure(line: Line) -> bool:
+def _is_surely_a_note(line: Line) -> bool:
     first = line.fields[0]
     return is_row_count(line.fields) or first.startswith(COMMENT_MARKS) or ":" in first

@@ -3,18 +3,20 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress, pairwise
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from pca_tasks.sources.formats.text.detection import words
 from pca_tasks.sources.formats.text.detection.census import take_census
-from pca_tasks.sources.formats.text.detection.excerpt import Excerpt, Opening
+from pca_tasks.sources.formats.text.detection.excerpt import Excerpt
 from pca_tasks.sources.formats.text.detection.forms import Form, forms, is_number, may_start_date
+from pca_tasks.sources.formats.text.detection.opening import Opening
 from pca_tasks.sources.table import Kind
 
 MOST_COLUMNS = 200  # enough to tell data from other lines
+# Has two letters in a row and no two digits, or is a dash. So it is no date, however written.
 _WORD = re.compile(r"(?!.*\d\d).*[^\W\d]{2}|-$")
 
 
@@ -182,7 +184,7 @@ def typical_rows(opening: Opening) -> list[int]:
 
 
 def _has_number(cells: list[str]) -> bool:
-    # Most rows end in one. NaN is a gap.
+    # Most rows end in a number, so the last cells are tried first. NaN is a gap.
     return any(
         any(is_number([c for c in part if c.lower() != "nan"])) for part in (cells[-2:], cells)
     )
@@ -193,9 +195,7 @@ def _is_decorated(found: Form) -> bool:
 
 
 def _are_periods(labels: list[str]) -> bool:
-    is_ordered = all(a <= b for a, b in pairwise(labels)) or all(
-        a >= b for a, b in pairwise(labels)
-    )
+    is_ordered = sorted(labels) in (labels, labels[::-1])
     return is_ordered and all("1500" <= label[:4] < "2200" for label in labels)
 
 

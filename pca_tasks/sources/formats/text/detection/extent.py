@@ -8,7 +8,8 @@ from pca_tasks.errors import counted
 from pca_tasks.sources.formats.text.detection import axes, below
 from pca_tasks.sources.formats.text.detection.above import Heading
 from pca_tasks.sources.formats.text.detection.body import Body
-from pca_tasks.sources.formats.text.detection.excerpt import Excerpt, Opening
+from pca_tasks.sources.formats.text.detection.excerpt import Excerpt
+from pca_tasks.sources.formats.text.detection.opening import Opening
 from pca_tasks.sources.formats.text.detection.words import is_no_value, is_rule
 from pca_tasks.sources.formats.text.parser import Parser
 from pca_tasks.sources.formats.text.source import Chunk, TextFile

@@ -26,7 +26,7 @@ _DECORATED = re.compile(
 _UNREADABLE = re.compile(
     r"""(?:'|="|[▲▼] ?)[-+]?\d+\.\d+[%"]?|[-+]?\d*\.\d+(?:[dD][-+]\d+|(?: [a-z]{1,3}){2})"""
 )
-_PAIR = re.compile(r"\d\d?,\d\d?")
+_PAIR = re.compile(r"\d\d?,\d\d?")  # a decimal, or two answers to one question
 _SHAPES = str.maketrans("0123456789\1", "9999999999" + "0")
 _LONGEST_NUMBER = 400  # the largest float64, written out
 

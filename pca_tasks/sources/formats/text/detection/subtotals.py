@@ -199,7 +199,7 @@ def _candidates(
 
 
 def _add_up(values: Floats, sums: Floats) -> Bools:
-    """For each row, whether two columns and half of them agree."""
+    """For each row, whether at least two of its columns agree, and at least half."""
     needed = np.maximum((np.abs(values) > 0).sum(axis=1) / 2, min(values.shape[1], 2))
     found: Bools = agree(values, sums).sum(axis=1) >= needed
     return found

@@ -4,8 +4,8 @@ from itertools import takewhile
 
 from pca_tasks.sources.formats.text.detection import axes, words
 from pca_tasks.sources.formats.text.detection.body import MOST_COLUMNS, Body, Line
-from pca_tasks.sources.formats.text.detection.excerpt import Opening
 from pca_tasks.sources.formats.text.detection.forms import form, is_number
+from pca_tasks.sources.formats.text.detection.opening import Opening
 from pca_tasks.sources.formats.text.source import TextFile
 from pca_tasks.sources.table import Kind
 
@@ -53,6 +53,7 @@ class TopRows:
         return is_short or words.is_rule(line.fields)
 
     def has_names(self, row: int) -> bool:
+        """Whether it could be the header: words, or numbers that only a header would have."""
         line = self.line(row)
         numbers, names = line.numbers, line.words
         if line.is_dated or 2 * (len(numbers) + len(names) + line.gaps) < len(self.body.numeric):
@@ -84,7 +85,8 @@ class TopRows:
         if not line.numbers or row == len(self.rows) - 1:
             return False
         years = axes.are_years(line.numbers, self.below) and self.alone_in_size(row)
-        return years or self.lacks_label(line) or axes.may_be_axis(line.numbers, self.below)
+        is_unlike = years or self.lacks_label(line) or axes.are_codes(line.numbers, self.below)
+        return is_unlike or axes.may_be_axis(line.numbers, self.below)
 
     def alone_in_size(self, row: int) -> bool:
         """Whether no whole number of four digits follows this row, near it or further down."""

@@ -38,7 +38,10 @@ class ColumnSums:
         self.recent = np.vstack([self.recent, rows[-3:]])[-3:]
 
     def adds_up(self, labelled: bool) -> bool:
-        """Whether the last row is the sum of the others in two, and half, of the columns."""
+        """Whether the last row is the sum of the others.
+
+        With a label such as "Total", one column suffices. Without, it takes at least two, and half.
+        """
         # In a sparse column, one value that equals another is no evidence.
         last = self.recent[-1]
         telling = (np.abs(last) > 0) & (self.nonzero > (1 if labelled else 3))
