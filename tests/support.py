@@ -37,11 +37,24 @@ def assert_columns_match_up_to_sign(actual, expected, atol):
     assert_allclose(actual * signs, expected, rtol=0, atol=atol)
 
 
+def with_holes(frame, share=0.05, seed=1):
+    return frame.mask(np.random.default_rng(seed).random(frame.shape) < share)
+
+
 def fit(data, output, k=None, as_of=None, **settings):
     """A saved fit with no report. `missing__method="em"` stands for missing.method."""
-    overrides = {key.replace("__", "."): value for key, value in settings.items()}
-    overrides = {"report.enabled": False} | overrides
-    return pca_tasks.fit(data, k=k, output=output, as_of=as_of, overrides=overrides)
+    return pca_tasks.fit(data, k=k, output=output, as_of=as_of, overrides=_overrides(settings))
+
+
+def score(data, model, output, as_of=None, **settings):
+    """A scoring run, with settings as for `fit`."""
+    overrides = _overrides(settings)
+    return pca_tasks.score(data, model=model, output=output, as_of=as_of, overrides=overrides)
+
+
+def _overrides(settings):
+    dotted = {key.replace("__", "."): value for key, value in settings.items()}
+    return {"report.enabled": False} | dotted
 
 
 def write_parts(frame, folder, n_files, **options):

@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-import pca_tasks
 from pca_tasks import ConfigError, DriftError, InputError, Model, load_run, stages
 from tests.core.simulation import population
-from tests.support import fit, low_rank, write_parts
+from tests.support import fit, low_rank, score, write_parts
 
 ROWS = low_rank(12_000, 8)
 TRAINING, BATCH = ROWS[:6000], ROWS[6000:].reset_index(drop=True)
@@ -22,12 +21,6 @@ def model(tmp_path_factory):
     output = tmp_path_factory.mktemp("model")
     fit(TRAINING, output, 3, input__missing_values=[-200])
     return output
-
-
-def score(data, model, output, **overrides):
-    return pca_tasks.score(
-        data, model=model, output=output, overrides={"report.enabled": False} | overrides
-    )
 
 
 def test_a_healthy_batch_is_scored_in_one_read_with_the_training_statistics(model, tmp_path, reads):
@@ -68,7 +61,7 @@ def test_a_missing_feature_is_named(model, tmp_path):
 def test_a_value_that_overflows_the_scores_is_named(model, tmp_path):
     batch = BATCH.assign(x1=BATCH["x1"].mask(BATCH.index == 4, 1e60))
     with pytest.raises(InputError, match="row 5, column 'x1'"):
-        score(batch, model, tmp_path, **{"project.dtype": "float32"})
+        score(batch, model, tmp_path, project__dtype="float32")
 
 
 def test_the_gate_keeps_the_evidence_and_leaves_latest(model, tmp_path):
@@ -116,7 +109,7 @@ def test_a_weighted_model_weighs_a_batch_by_the_same_column(tmp_path):
     fitted = fit(rows, tmp_path / "model", 3, input__weights="w")
     weighted = score(rows, fitted, tmp_path / "a")
     assert weighted.drift["verdict"] == "stable"
-    assert weighted.drift == score(rows, fitted, tmp_path / "a", **{"input.weights": "w"}).drift
+    assert weighted.drift == score(rows, fitted, tmp_path / "a", input__weights="w").drift
     assert (weighted.manifest["left_out"], weighted.manifest["notes"]) == ({"w": "weights"}, [])
     for batch in (TRAINING, rows.assign(w=np.nan), rows.assign(w="heavy"), rows.assign(w=0)):
         pd.testing.assert_frame_equal(score(batch, fitted, tmp_path / "b").scores, weighted.scores)
@@ -135,12 +128,12 @@ def test_a_batch_whose_rows_mostly_lack_scores_is_not_stable(model, tmp_path):
 @pytest.mark.parametrize("diagnostics", [True, False])
 def test_a_marker_that_the_model_does_not_know_is_drift(model, diagnostics, tmp_path):
     batch = BATCH[:1000].assign(x4=BATCH["x4"].mask(BATCH.index % 67 == 0, -9999))
-    drift = score(batch, model, tmp_path, **{"project.diagnostics": diagnostics}).drift
+    drift = score(batch, model, tmp_path, project__diagnostics=diagnostics).drift
     assert [entry["feature"] for entry in drift["features"]] == ["x4"]
 
 
 def test_one_heavy_row_is_too_small(model, tmp_path):
-    run = score(BATCH[:1].assign(w=5000), model, tmp_path, **{"input.weights": "w"})
+    run = score(BATCH[:1].assign(w=5000), model, tmp_path, input__weights="w")
     assert run.drift["verdict"] == "too_small"
 
 

@@ -7,14 +7,8 @@ from numpy.testing import assert_allclose
 
 import pca_tasks
 from pca_tasks import InputError, fit_model
-from tests.support import exact_pca, fit, low_rank, write_parts
+from tests.support import exact_pca, fit, low_rank, with_holes, write_parts
 
-
-def with_holes(frame, share, seed=1):
-    return frame.mask(np.random.default_rng(seed).random(frame.shape) < share)
-
-
-# The first file has no holes, and the last has nothing in one column.
 HOLED = pd.concat([low_rank(400)[:100], with_holes(low_rank(400)[100:], 0.1)])
 HOLED.loc[300:, "x5"] = np.nan
 

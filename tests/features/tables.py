@@ -19,10 +19,6 @@ def skewed(n_rows=120):
     return np.exp((frame - frame.mean()) / frame.std())
 
 
-def with_holes(frame):
-    return frame.mask(np.random.default_rng(1).random(frame.shape) < 0.05)
-
-
 def prepared(frame, transform):
     columns = transform.get("columns", {})
     frame = frame.assign(**{name: FUNCTIONS[how](frame[name]) for name, how in columns.items()})

@@ -8,8 +8,15 @@ from numpy.testing import assert_allclose
 import pca_tasks
 from pca_tasks import Model, fit_model
 from pca_tasks.errors import InputError
-from tests.features.tables import COLUMNS, TRANSFORMS, prepared, skewed, with_holes
-from tests.support import assert_columns_match_up_to_sign, exact_pca, fit, low_rank, write_parts
+from tests.features.tables import COLUMNS, TRANSFORMS, prepared, skewed
+from tests.support import (
+    assert_columns_match_up_to_sign,
+    exact_pca,
+    fit,
+    low_rank,
+    with_holes,
+    write_parts,
+)
 
 CLOSE = {"rtol": 0, "atol": 1e-9}
 

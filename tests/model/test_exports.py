@@ -16,8 +16,15 @@ import pca_tasks
 from pca_tasks import fit_model
 from pca_tasks.errors import ConfigError
 from pca_tasks.report.spreadsheet import export_csv
-from tests.features.tables import COLUMNS, TRANSFORMS, skewed, with_holes
-from tests.support import assert_columns_match_up_to_sign, command, fit, low_rank, reference
+from tests.features.tables import COLUMNS, TRANSFORMS, skewed
+from tests.support import (
+    assert_columns_match_up_to_sign,
+    command,
+    fit,
+    low_rank,
+    reference,
+    with_holes,
+)
 
 # Scores are of order 1 to 100, and differ from ours only in the order of their sums.
 ROUNDING = {"rtol": 0, "atol": 1e-11}

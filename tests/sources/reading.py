@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import pca_tasks
 from pca_tasks.config import ReadConfig
 from pca_tasks.errors import InputError
 from pca_tasks.stages import ingest
+from tests import support
 
 FORMS = ["parquet", "csv", "pandas", "dask", "arrow"]
 
@@ -52,8 +52,7 @@ def refusal(data, **settings):
 
 
 def fit(data, output, **settings):
-    overrides = {f"input.{key}": value for key, value in settings.items()}
-    return pca_tasks.fit(data, k=1, output=output, overrides={**overrides, "report.enabled": False})
+    return support.fit(data, output, 1, **{f"input.{k}": value for k, value in settings.items()})
 
 
 def scores(run):

@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-import pca_tasks
 from pca_tasks import fit_model, stages
 from pca_tasks.errors import InputError
 from tests.sources.reading import read, refusal
-from tests.support import fit, low_rank
+from tests.support import fit, low_rank, score
 
 FRAME = pd.DataFrame({"a": [1234, 2871, 3350, 1908, 4410], "b": [5120, 1377, 2046, 9001, 3303]})
 
@@ -24,10 +23,8 @@ def dotted(value):
     return f"{value:,}".replace(",", ".")
 
 
-def scored(path, run, **overrides):
-    output = path.parent / "scored"
-    overrides |= {"report.enabled": False}
-    return pca_tasks.score(path, model=run, output=output, overrides=overrides).scores[["PC1"]]
+def scored(path, run, **settings):
+    return score(path, run, path.parent / "scored", **settings).scores[["PC1"]]
 
 
 @pytest.mark.parametrize("forms", [("{}%", "{}"), ("{}", "{}%"), ("${}", "{} €"), ("{}%", "${}")])
@@ -52,7 +49,7 @@ def test_a_batch_is_read_with_the_marks_that_the_fit_was_given(tmp_path):
     run = fit(path, tmp_path / "out", 1, input__csv__thousands=".")
     assert_allclose(run.model.mean, FRAME.mean())
     assert_allclose(scored(path, run), run.scores)
-    told = scored(path, run, **{"input.csv.decimal": "."})
+    told = scored(path, run, input__csv__decimal=".")
     assert_allclose(told, run.model.transform(FRAME / 1000))
 
 
