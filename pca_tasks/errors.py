@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 _URL_SECRETS = re.compile(
     r"(?P<keep>(?:abfss?|az|wasbs?)://[\w$-]+@(?![^/\s]*@))"  # in Azure, a container and no user
@@ -19,6 +20,15 @@ def redact(text: str) -> str:
         return text
     once = _URL_SECRETS.sub(lambda match: match["keep"] or match["address"] or "", text)
     return once if once == text else redact(once)
+
+
+def redact_within(value: Any) -> Any:
+    """As `redact`, for every text in nested lists and dicts."""
+    if isinstance(value, dict):
+        return {key: redact_within(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(redact_within, value))
+    return redact(value) if isinstance(value, str) else value
 
 
 class PcaError(Exception):

@@ -79,8 +79,8 @@ def score_pca(
         config: A YAML config, or a data file, folder, glob or URL.
         input: The data to read. Empty: as in the config.
         output: The output folder or URL. Empty: as in the config.
-        model: A run, an output folder (for its latest run) or a model.json. Empty: as in the
-            config.
+        model: A run, a model.json, or an output folder for its newest run at or before as_of.
+            Empty: as in the config.
         as_of: The date or time that the run stands for. Empty: its scheduled time, less
             schedule.lag.
         overrides: Other settings, each as KEY=VALUE, such as monitor.on_drift=fail.

@@ -63,7 +63,7 @@ def score(source: str, /, *, model: str | None = None, options: Options = Option
 
     Args:
         source: A YAML config, or a data file, folder, glob or URL.
-        model: A run, an output folder (for its latest run) or a model.json.
+        model: A run, a model.json, or an output folder for its newest run at or before as_of.
     """
     _run("score", source, {"model": model}, options)
 

@@ -15,7 +15,6 @@ from pca_tasks.sources.groups import keys_of
 from pca_tasks.store.group_run import GroupRun
 from pca_tasks.store.history import Row
 from pca_tasks.store.lookup import minute
-from pca_tasks.store.manifest import GroupCounts
 from pca_tasks.store.run import Run
 
 _MOST_LINES = 10
@@ -35,7 +34,8 @@ def describe_run(run: Run) -> str:
     lines.append(("Rows", ", ".join(counts)))
     lines += _columns(facts.features, facts.left_out, facts.notes)
     if facts.groups:
-        lines.append(("Groups", _group_counts(facts.groups, facts.kind)))
+        tally = facts.groups.in_words(facts.kind)
+        lines.append(("Groups", f"By {listing(facts.groups.by)}: {tally}"))
         lines += _shortened(_each_group(run, len(facts.groups.by)))
     if facts.kind == "fit" and shares:
         lines.append(
@@ -49,9 +49,8 @@ def describe_run(run: Run) -> str:
         lines.append(("Model", facts.model))
     if facts.drift:
         lines.append(("Drift", facts.drift.summary))
-    if rates := facts.alarm_rates:
-        flagged = f"T2 {rates.t2:.1%}, SPE {rates.spe:.1%}"
-        lines.append(("Alarms", f"{flagged}; {rates.expected:.1%} expected of each"))
+    if facts.alarm_rates:
+        lines.append(("Alarms", facts.alarm_rates.in_words()))
     if facts.episodes is not None:
         lines += _episodes(facts.episodes, run)
     lines += [("Warning", warning) for warning in facts.warnings]
@@ -95,20 +94,9 @@ def describe_plan(job: Job[JobConfig], dataset: Dataset, budget: Budget) -> str:
         lines.append(("Kept", listing(roles.keep)))
     if budget.solver:
         lines.append(("Solver", budget.solver))
-    threads = "1 thread" if budget.threads == 1 else f"{budget.threads} threads"
+    threads = counted(budget.threads, "thread")
     lines.append(("Memory", f"about {budget.memory / 2**20:,.0f} MiB, on {threads}"))
     return _aligned([*lines, ("Output", redact(job.output))])
-
-
-def _group_counts(groups: GroupCounts, kind: str) -> str:
-    others = {
-        "skipped": groups.skipped,
-        "not in the model": groups.unknown,
-        "with no rows": groups.absent,
-    }
-    counts = [f"{groups.fitted:,} {'fitted' if kind == 'fit' else 'scored'}"]
-    counts += [f"{count:,} {what}" for what, count in others.items() if count]
-    return f"By {listing(groups.by)}: {', '.join(counts)}"
 
 
 def _each_group(run: Run, n_keys: int) -> Lines:

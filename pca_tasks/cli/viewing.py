@@ -46,7 +46,7 @@ def open_report(run: Run) -> None:
 
 
 def write_history_page(output: str, file: str) -> None:
-    from pca_tasks.report.history import render_history
+    from pca_tasks.report.history_page import render_history
 
     rows, page = history_rows(output), absolute(file)
     has_groups = any(row.get("groups") for row in rows[-_DATES_OF_GROUPS:])

@@ -195,5 +195,5 @@ def _stem(location: str) -> str:
     parts = absolute(location).partition("?")[0].split("/")
     if not os.path.exists(location):
         parts = [part for part in parts if not glob.has_magic(part) and "{as_of" not in part]
-    name = re.sub(r"(?i)\.(gz|bz2|zst)$", "", next((part for part in reversed(parts) if part), ""))
+    name = re.sub(r"(?i)\.(gz|bz2|zst|zip)$", "", next(filter(None, reversed(parts)), ""))
     return os.path.splitext(name.rpartition("@")[2] if "://" in location else name)[0] or "data"

@@ -28,7 +28,7 @@ def judge(
     n_groups: int = 1,
 ) -> dict[str, Any]:
     """The verdict, with the drifted features worst first. `scored` weighs the rows with scores."""
-    risk = _RISK / n_groups  # or some group of a large fleet would drift every day
+    risk = _RISK / n_groups  # or one of many groups would drift every day
     blame = alarms.shares if alarms else np.zeros(len(features))
     excess, alarm_excess = excesses(seen, baseline, blame)
     signals = Signals(seen, baseline, excess, risk)

@@ -65,23 +65,15 @@ def _input(run: Run) -> Iterator[Fact]:
 def _outcome(run: Run) -> Iterator[Fact]:
     facts = run.facts
     if groups := facts.groups:
-        counts = {
-            "fitted" if facts.kind == "fit" else "scored": groups.fitted,
-            "skipped": groups.skipped,
-            "not in the model": groups.unknown,
-            "with no rows": groups.absent,
-        }
-        tally = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-        yield "Groups", f"by {listing(groups.by)}: {tally}"
+        yield "Groups", f"by {listing(groups.by)}: {groups.in_words(facts.kind)}"
     elif facts.kind == "fit":
         share = sum(facts.explained_variance_ratio)
         yield "Components", f"{facts.n_components:,}, explaining {share:.1%} of the variance"
     if facts.drift:
         yield "Model", str(facts.model)
         yield "Drift", facts.drift.summary
-        if rates := facts.alarm_rates:
-            flagged = f"T2 {rates.t2:.1%}, SPE {rates.spe:.1%}"
-            yield "Alarms", f"{flagged}; {rates.expected:.1%} expected of each"
+        if facts.alarm_rates:
+            yield "Alarms", facts.alarm_rates.in_words()
         drift = run.drift
         episodes = drift["episodes"]
         if (facts.episodes or 0) > len(episodes):

@@ -15,7 +15,7 @@ from prefect.logging import get_run_logger
 from prefect.states import Cancelled, Failed
 from prefect.utilities.annotations import opaque
 
-from pca_tasks.errors import PcaError, TransientError, redact
+from pca_tasks.errors import PcaError, TransientError, redact_within
 from pca_tasks.orchestration.dead_runs import stop_with_serve
 from pca_tasks.orchestration.form import for_the_form
 from pca_tasks.orchestration.listener import reporting_to_prefect
@@ -51,7 +51,7 @@ class _JobFlow(_KeepsClass, Flow[P, R]):
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """What the server stores and shows. The flow itself still gets the credentials."""
         shown = super().serialize_parameters(parameters)
-        return {name: _redacted(value) for name, value in shown.items()}
+        return {name: redact_within(value) for name, value in shown.items()}
 
 
 def stage_task(stage: Callable[P, R]) -> Task[P, R]:
@@ -122,9 +122,3 @@ def _bare(error: PcaError) -> PcaError:
     """The message says it all, and a storage client's error behind it may quote credentials."""
     error.__cause__ = error.__context__ = None
     return error.with_traceback(None)
-
-
-def _redacted(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_redacted, value))
-    return redact(value) if isinstance(value, str) else value

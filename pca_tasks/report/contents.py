@@ -11,7 +11,7 @@ from pca_tasks.core.arrays import Ints
 from pca_tasks.errors import listing
 from pca_tasks.model.notebook import drivers
 from pca_tasks.report.figures import MOST_COMPONENTS, MOST_NAMED, leading_features
-from pca_tasks.report.fleet import fleet
+from pca_tasks.report.groups import overview_of
 from pca_tasks.report.wording import RULES, percent
 from pca_tasks.store.run import Run
 from pca_tasks.version import VERSION
@@ -35,11 +35,11 @@ def contents(run: Run, figures: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def fleet_contents(run: Run, by: list[str]) -> dict[str, Any]:
+def grouped_contents(run: Run, by: list[str]) -> dict[str, Any]:
     # The models could take seconds to load, and the settings name the same transforms.
     transforms = _transforms(**run.facts.settings.get("transform", {}))
     own = {"n_features": len(run.facts.features), "transforms": transforms}
-    return _common(run) | own | fleet(run, by)
+    return _common(run) | own | overview_of(run, by)
 
 
 def _common(run: Run) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.groups import Key
-from pca_tasks.sources.arrow import to_matrix
+from pca_tasks.sources.arrow import to_floats
 from pca_tasks.sources.groups import group_rows
 from pca_tasks.store.run import Run, open_table
 
@@ -63,7 +63,7 @@ def _comparisons(
 
     def by_group(column: pa.ChunkedArray) -> Floats:
         matrix = np.full((len(keys) + 1, len(features) + 1), np.nan)
-        matrix[places] = to_matrix(pa.record_batch([column.combine_chunks()], ["cell"]))[:, 0]
+        matrix[places] = to_floats(column.combine_chunks())
         return matrix[:-1, :-1]
 
     means, stds = by_group(statistics["mean"]), by_group(statistics["std"])

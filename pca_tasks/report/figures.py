@@ -29,7 +29,7 @@ def figures(run: Run) -> dict[str, Any]:
         "kind": facts.kind,
         "components": model.component_names[:MOST_COMPONENTS],
         "shares": model.explained_variance_ratio[:MOST_COMPONENTS],
-        "spreads": np.sqrt(model.eigenvalues @ model.mixing[:, :MOST_COMPONENTS] ** 2),
+        "spreads": np.sqrt(model.score_variances[:MOST_COMPONENTS]),
         "limits": _limits(run, points.get("spe", [])),
         "colorTitle": facts.settings["report"]["color"] or model.spec.color,
         "points": points if points.get("t2") else None,

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pca_tasks.report import wording
-from pca_tasks.report.contents import contents, fleet_contents
+from pca_tasks.report.contents import contents, grouped_contents
 from pca_tasks.report.figures import figures
 from pca_tasks.report.template_cache import TemplateCache
 from pca_tasks.storage.documents import to_json
@@ -19,7 +19,7 @@ _PLOT_SCRIPTS = (
     *("variance", "rows", "arrows", "heatmaps", "monitoring", "main"),
 )
 
-_templates = Environment(
+templates = Environment(
     loader=FileSystemLoader(_HERE / "templates"),
     bytecode_cache=TemplateCache(_HERE / "templates"),
     autoescape=True,
@@ -27,13 +27,13 @@ _templates = Environment(
     lstrip_blocks=True,
     optimized=False,  # a process renders once, so folding constants costs more than it saves
 )
-_templates.filters.update(wording.FILTERS)
+templates.filters.update(wording.FILTERS)
 
 
 def render(run: Run) -> bytes:
     """The whole page, which needs no other file and no network."""
     if run.facts.groups:
-        return _page("fleet", fleet_contents(run, run.facts.groups.by), _module("fleet"))
+        return _page("groups", grouped_contents(run, run.facts.groups.by), _module("groups"))
     data = figures(run)
     # JSON has `<` only within strings, where this spelling cannot end the script.
     blob = to_json(data, indent=None).replace(b"<", rb"\u003c")
@@ -47,7 +47,7 @@ def render(run: Run) -> bytes:
 
 def _page(template: str, values: dict[str, Any], scripts: list[bytes]) -> bytes:
     style = (_HERE / "assets" / "style.css").read_text("utf-8")
-    text = _templates.get_template(f"{template}.html").render(values, style=style)
+    text = templates.get_template(f"{template}.html").render(values, style=style)
     # The scripts come last, so that the answer shows while the browser still parses them.
     return b"".join([text.encode(), *scripts, b"\n</body>\n</html>\n"])
 

@@ -17,6 +17,7 @@ from pyarrow import types
 
 from pca_tasks.errors import ConfigError, listing
 from pca_tasks.sources.arrow import from_numpy, from_strings
+from pca_tasks.sources.formats.typed import decoded
 from pca_tasks.sources.groups import keys_of
 from pca_tasks.sources.names import distinct
 from pca_tasks.storage.documents import read_document, to_json
@@ -126,7 +127,7 @@ def _row_bytes(parquet: pq.ParquetFile, group: int) -> int:
     sizes = [8 * len(schema), stored.total_byte_size // max(stored.num_rows, 1)]
     if unsized := [field.name for field in schema if not types.is_primitive(field.type)]:
         for first in islice(parquet.iter_batches(_PROBED_ROWS, [group], unsized, False), 1):
-            sizes.append(sum(_decoded(column).nbytes for column in first.columns) // len(first))
+            sizes.append(sum(decoded(column).nbytes for column in first.columns) // len(first))
     return int(max(sizes))
 
 
@@ -180,12 +181,8 @@ def _write(path: Path, batches: Batches) -> None:
             csv.write_csv(cells, file, csv.WriteOptions(include_header=at == 0))
 
 
-def _decoded(column: pa.Array) -> pa.Array:
-    return column.dictionary_decode() if types.is_dictionary(column.type) else column
-
-
 def _cells(column: pa.Array) -> pa.Array:
-    column = _decoded(column)
+    column = decoded(column)
     if types.is_nested(column.type):
         as_json = partial(json.dumps, ensure_ascii=False, default=str)
         return _spelled(column.to_pylist(), as_json)

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from pca_tasks.core.arrays import Bools, Ints
 from pca_tasks.errors import InputError
-from pca_tasks.sources.arrow import from_numpy, from_strings, to_column, to_integers, to_mask
+from pca_tasks.sources.arrow import from_numpy, from_strings, to_floats, to_integers, to_mask
 from pca_tasks.sources.formats.typed import decoded, is_text
 
 _DAY = 86_400_000_000  # microseconds
@@ -67,7 +67,7 @@ def _from_stored(cells: pa.Array) -> pa.Array:
 
 
 def _from_numbers(cells: pa.Array) -> pa.Array:
-    numbers = to_column(cells.cast(pa.float64(), safe=False))[:, 0]
+    numbers = to_floats(cells)
     is_valid = ~np.isnan(numbers)
     if ((numbers >= 1e7) & (numbers < 1e8) & (np.trunc(numbers) == numbers))[is_valid].all():
         return _from_iso(from_numpy(numbers, is_valid).cast(pa.int64()).cast(pa.string()))

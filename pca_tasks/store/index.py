@@ -87,8 +87,8 @@ class Index:
         for record in filter(None, [*self._recovered.values(), new]):
             if record.has_groups:
                 with suppress(AbsentError):
-                    table = self._store.read(self.groups_of(record)[-1])
-                    self._store.write(self.groups_of(record)[0], table, durable=True)
+                    lasting, own = self.groups_of(record)
+                    self._store.write(lasting, self._store.read(own), durable=True)
 
         def extended(content: bytes | None) -> bytes:
             records = self._merged(self._parse(content, warns=True) | {new.run: new})

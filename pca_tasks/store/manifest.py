@@ -39,6 +39,16 @@ class GroupCounts(_Facts):
     unknown: int = 0  # in the batch, and not in the model
     absent: int = 0  # in the model, and not in the batch
 
+    def in_words(self, kind: str) -> str:
+        """Such as "2 fitted, 1 skipped". `kind` is the job's."""
+        others = {
+            "skipped": self.skipped,
+            "not in the model": self.unknown,
+            "with no rows": self.absent,
+        }
+        counts = [f"{self.fitted:,} {'fitted' if kind == 'fit' else 'scored'}"]
+        return ", ".join(counts + [f"{count:,} {what}" for what, count in others.items() if count])
+
 
 class SpectrumFacts(_Facts):
     total_variance: float
@@ -69,6 +79,9 @@ class AlarmRates(_Facts):
     t2: float
     spe: float
     expected: float
+
+    def in_words(self) -> str:
+        return f"T2 {self.t2:.1%}, SPE {self.spe:.1%}; {self.expected:.1%} expected of each"
 
 
 class DriftFacts(_Facts):

@@ -9,24 +9,22 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import pca_tasks
 from pca_tasks import DriftError, InputError, load_run
 from pca_tasks.cli.text import describe_history
-from pca_tasks.report.history import render_history
+from pca_tasks.report.history_page import render_history
 from pca_tasks.store.history import history, history_rows
 from pca_tasks.store.index import new_run_id
 from tests.s3 import requests
-from tests.support import command, fit, low_rank
+from tests.support import command, fit, low_rank, score
 
 STORED = Path(__file__).parent / "format_1"
 TABLE = low_rank(1000)
 HOSTILE = "<script>x</script>"
 
 
-def score(rows, model, output, as_of, **settings):
-    overrides = {"report.enabled": False, "monitor.on_drift": "fail"} | settings
+def score_gated(rows, model, output, as_of, **settings):
     with suppress(DriftError):
-        pca_tasks.score(rows, model=model, output=output, as_of=as_of, overrides=overrides)
+        score(rows, model, output, as_of, monitor__on_drift="fail", **settings)
 
 
 def test_fits_outlive_pruning_and_a_rerun_replaces_its_day(tmp_path):
@@ -56,13 +54,13 @@ def test_a_rerun_is_compared_with_the_day_before_and_not_with_itself(tmp_path):
 def test_gated_runs_count_and_can_be_shown(tmp_path):
     rows, output = TABLE.rename(columns={"x2": HOSTILE}), tmp_path / "out"
     model = fit(rows, tmp_path / "model")
-    score(rows.assign(**{HOSTILE: rows[HOSTILE] + 1000}), model, output, "2026-03-01")
+    score_gated(rows.assign(**{HOSTILE: rows[HOSTILE] + 1000}), model, output, "2026-03-01")
     with pytest.raises(InputError, match="has no latest run"):
         load_run(output)
     shown = command("show", output)
     assert (shown.returncode, "does not become the latest" in shown.stdout) == (0, True)
 
-    score(rows, model, output, "2026-03-02")
+    score_gated(rows, model, output, "2026-03-02")
     listed = command("history", output, "--json", "--html", tmp_path / "page.html")
     gated, stable = json.loads(listed.stdout)
     assert (gated["verdict"], gated["gated"], stable["verdict"]) == ("drifted", True, "stable")
@@ -129,7 +127,7 @@ def test_groups_outlive_their_runs(tmp_path):
 
     shifted = rows.assign(x1=rows.x1 + 1000 * (rows.run == HOSTILE))
     for day, batch in {"2026-03-01": rows, "2026-03-02": shifted, "2026-03-03": rows}.items():
-        score(batch, model, tmp_path / "out", day, **{"output.keep_runs": 1})
+        score_gated(batch, model, tmp_path / "out", day, output__keep_runs=1)
     days, groups = (history_rows(tmp_path / "out", groups=each) for each in (False, True))
     assert [day["groups_drifted"] for day in days] == [0, 1, 0]
     assert (days[1]["pruned"], days[1]["worst_features"][0]) == (True, "x1")

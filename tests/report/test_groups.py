@@ -19,7 +19,7 @@ def machines(n_rows=2400):
     return low_rank(n_rows).assign(machine=MACHINES * (n_rows // len(MACHINES)))
 
 
-def fleet(frame, output, **settings):
+def by_machine(frame, output, **settings):
     return fit(frame, output, report__enabled=True, input__group_by=["machine"], **settings)
 
 
@@ -30,7 +30,7 @@ def run(tmp_path_factory):
     frame.loc[frame.machine == "m7", "x2"] = frame.x2.mean() + 6 * (frame.x2 - frame.x2.mean())
     frame.loc[frame.machine == ODD, "x4"] = 2 * frame.x4.mean() - frame.x4
     frame = pd.concat([frame, frame[:1].assign(machine="new")], ignore_index=True)
-    return frame, fleet(frame, tmp_path_factory.mktemp("fleet"))
+    return frame, by_machine(frame, tmp_path_factory.mktemp("fleet"))
 
 
 def test_the_groups_that_differ_are_named_with_what_differs(run):
@@ -46,7 +46,7 @@ def test_the_groups_that_differ_are_named_with_what_differs(run):
 
 
 def test_groups_that_differ_only_by_chance_do_not_stand_out(tmp_path):
-    assert "None stands out." in words(fleet(machines(360), tmp_path))
+    assert "None stands out." in words(by_machine(machines(360), tmp_path))
 
 
 def test_the_page_is_small_and_leads_to_each_group(run):
@@ -80,7 +80,7 @@ def test_the_table_sorts_and_fits_a_phone(run, page, visit):
 
 def test_a_scored_fleet_lists_the_urgent_groups_first(tmp_path):
     frame = machines()
-    model = fleet(frame, tmp_path / "fit", k=3)
+    model = by_machine(frame, tmp_path / "fit", k=3)
     frame.loc[frame.machine == "m9", "x3"] += 4 * frame.x3.std()
     batch = frame.replace({"machine": {"m2": "spare"}})
     scored = pca_tasks.score(batch, model=model, output=tmp_path / "scored")
@@ -95,7 +95,7 @@ def test_a_scored_fleet_lists_the_urgent_groups_first(tmp_path):
 
 def test_a_group_with_no_scores_or_no_times_has_a_page(tmp_path):
     frame = machines().assign(when=pd.date_range("2025-01-01", periods=2400, freq="h"))
-    model = fleet(frame, tmp_path / "fit", k=3, input__time="when")
+    model = by_machine(frame, tmp_path / "fit", k=3, input__time="when")
     frame.loc[frame.machine == "m1", "x0"] = np.nan
     frame.loc[frame.machine == "m2", "when"] = pd.NaT
     frame.loc[frame.machine == "m2", "x3"] += 10 * frame.x3.std()
@@ -107,6 +107,6 @@ def test_a_group_with_no_scores_or_no_times_has_a_page(tmp_path):
 def test_a_group_that_was_skipped_late_is_listed_and_not_compared(tmp_path):
     frame = machines(360)
     frame.loc[:1, "machine"], frame.loc[:1, "x1"] = "pair", [1e4, 2e4]
-    text = words(fleet(frame, tmp_path, k=3))
+    text = words(by_machine(frame, tmp_path, k=3))
     assert "None stands out." in text
     assert "Skipped: 1 other group." in text

@@ -15,7 +15,7 @@ _SMALLEST_DIFFERENCE = 0.25
 _VERDICTS = ("drifted", "unknown", "absent", "too_small", "stable", None)  # the most urgent first
 
 
-def fleet(run: Run, by: list[str]) -> dict[str, Any]:
+def overview_of(run: Run, by: list[str]) -> dict[str, Any]:
     overview = run.table("groups")
     keys = keys_of(overview.columns[: len(by)], by)
     rows = overview.select(range(len(by), overview.num_columns)).to_pylist()
