@@ -11,7 +11,6 @@ from pca_tasks.config.jobs import Job
 from pca_tasks.core.groups import spelled
 from pca_tasks.errors import counted, listing, quote, redact
 from pca_tasks.sources.dataset import Dataset
-from pca_tasks.sources.groups import keys_of
 from pca_tasks.store.group_run import GroupRun
 from pca_tasks.store.history import Row
 from pca_tasks.store.lookup import minute
@@ -36,7 +35,7 @@ def describe_run(run: Run) -> str:
     if facts.groups:
         tally = facts.groups.in_words(facts.kind)
         lines.append(("Groups", f"By {listing(facts.groups.by)}: {tally}"))
-        lines += _shortened(_each_group(run, len(facts.groups.by)))
+        lines += _shortened(_each_group(run))
     if facts.kind == "fit" and shares:
         lines.append(
             ("Components", f"{len(shares):,}, explaining {sum(shares):.1%} of the variance")
@@ -99,11 +98,8 @@ def describe_plan(job: Job[JobConfig], dataset: Dataset, budget: Budget) -> str:
     return _aligned([*lines, ("Output", redact(job.output))])
 
 
-def _each_group(run: Run, n_keys: int) -> Lines:
+def _each_group(run: Run) -> Lines:
     """The drifted groups come first, then those without a result."""
-    overview = run.table("groups")
-    keys = keys_of(overview.columns[:n_keys], overview.column_names[:n_keys])
-    rows = overview.select(range(n_keys, overview.num_columns)).to_pylist()
 
     def outcome(row: Row) -> str:
         if row["skipped"]:
@@ -114,7 +110,7 @@ def _each_group(run: Run, n_keys: int) -> Lines:
         return f"{components}, explaining {row['explained_variance_ratio']:.1%}"
 
     groups = sorted(
-        zip(keys, rows, strict=True),
+        run.overview().items(),
         key=lambda group: (-(group[1].get("severity") or 0), not group[1]["skipped"]),
     )
     return [

@@ -20,6 +20,11 @@ def spelled(key: Key) -> str:
     return ", ".join(json.dumps(value, ensure_ascii=False) for value in key)
 
 
+def typed(key: Key) -> str:
+    """As one types it after `--group`."""
+    return ",".join("null" if value is None else value for value in key)
+
+
 def named(keys: Sequence[Key]) -> str:
     """The first few, for a message."""
     rest = f" and {len(keys) - _MOST_NAMED:,} more" if len(keys) > _MOST_NAMED else ""

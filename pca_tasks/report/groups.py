@@ -4,10 +4,9 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
-from pca_tasks.core.groups import Key
+from pca_tasks.core.groups import Key, typed
 from pca_tasks.errors import redact
 from pca_tasks.report.differences import compared_features, differences
-from pca_tasks.sources.groups import keys_of
 from pca_tasks.store.run import Run
 
 _MOST_DIFFERENT = 10
@@ -16,20 +15,12 @@ _VERDICTS = ("drifted", "unknown", "absent", "too_small", "stable", None)  # the
 
 
 def overview_of(run: Run, by: list[str]) -> dict[str, Any]:
-    overview = run.table("groups")
-    keys = keys_of(overview.columns[: len(by)], by)
-    rows = overview.select(range(len(by), overview.num_columns)).to_pylist()
-    groups = {key: row | {"name": _typed(key)} for key, row in zip(keys, rows, strict=True)}
+    groups = {key: row | {"name": typed(key)} for key, row in run.overview().items()}
     own = _fit(run, by, groups) if run.facts.kind == "fit" else _scoring(groups.values())
     example = next((group["name"] for group in own["groups"] if not group["skipped"]), "VALUE")
     # With an equals sign, a value that starts with a dash is no option.
     line = ["pca-tasks", "show", redact(run.location), f"--group={example}", "--open"]
     return own | {"command": shlex.join(line)}
-
-
-def _typed(key: Key) -> str:
-    """As `--group` takes it."""
-    return ",".join("null" if value is None else value for value in key)
 
 
 def _fit(run: Run, by: list[str], groups: dict[Key, dict[str, Any]]) -> dict[str, Any]:

@@ -18,7 +18,6 @@ from pyarrow import types
 from pca_tasks.errors import ConfigError, listing
 from pca_tasks.sources.arrow import from_numpy, from_strings
 from pca_tasks.sources.formats.typed import decoded
-from pca_tasks.sources.groups import keys_of
 from pca_tasks.sources.names import distinct
 from pca_tasks.storage.documents import read_document, to_json
 from pca_tasks.storage.locations import (
@@ -158,7 +157,7 @@ def _keyed(run: Run, keys: list[Any], columns: dict[str, pa.Array]) -> pa.Record
     front = []
     if by:
         overview = run.table("groups").columns[: len(by)]
-        places = {key: at for at, key in enumerate(keys_of(overview, by))}
+        places = {key: at for at, key in enumerate(run.overview())}
         rows = from_numpy(np.array([places[tuple(key)] for key in keys], np.int64))
         front = [column.take(rows).combine_chunks() for column in overview]
     return pa.record_batch([*front, *columns.values()], [*distinct(by, columns), *columns])

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pca_tasks.core.arrays import Ints
-from pca_tasks.core.groups import EVERYONE, Key, named, spelled
+from pca_tasks.core.groups import EVERYONE, Key, named, spelled, typed
 from pca_tasks.errors import ConfigError, InputError, listing
 from pca_tasks.sources.arrow import from_numpy
 
@@ -136,9 +136,9 @@ def find_key(value: object, keys: Sequence[Key], names: Sequence[str]) -> Key:
         key = tuple(v if v is None or isinstance(v, str) else _text(v) for v in values)
         if key in keys:
             return key
-    typed = [key for key in keys if ",".join("null" if v is None else v for v in key) == str(value)]
-    if len(typed) == 1:
-        return typed[0]
+    fitting = [key for key in keys if typed(key) == str(value)]
+    if len(fitting) == 1:
+        return fitting[0]
     raise InputError(f"There is no group {value!r} of {listing(names)}. There are {named(keys)}.")
 
 

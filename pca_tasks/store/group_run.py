@@ -13,7 +13,7 @@ from pca_tasks.errors import InputError, redact
 from pca_tasks.model import GroupedModel, Model
 from pca_tasks.model.parameters import component_names
 from pca_tasks.sources.arrow import from_numpy, taken
-from pca_tasks.sources.groups import KnownKeys, find_key, group_rows, keys_of
+from pca_tasks.sources.groups import KnownKeys, find_key, group_rows
 from pca_tasks.store.manifest import Manifest
 from pca_tasks.store.run import Run
 
@@ -28,11 +28,10 @@ class GroupRun(Run):
         if not whole.facts.groups:
             raise InputError(f"The run {whole.location} was made without input.group_by.")
         self._whole, self._by = whole, whole.facts.groups.by
-        overview = whole.table("groups")
-        keys = keys_of(overview.columns[: len(self._by)], self._by)
-        self._known = KnownKeys(keys)
-        self.key: Key = find_key(value, keys, self._by)
-        if reason := overview["skipped"][keys.index(self.key)].as_py():
+        overview = whole.overview()
+        self._known = KnownKeys(overview)
+        self.key: Key = find_key(value, list(overview), self._by)
+        if reason := overview[self.key]["skipped"]:
             raise InputError(f"The group {spelled(self.key)} was skipped: {reason}")
         own = self._own(whole.document("groups"))
         self._lacks: dict[str, list[str]] = own.pop("lacks")  # columns, by table

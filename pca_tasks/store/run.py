@@ -12,11 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pca_tasks.core.groups import Key
 from pca_tasks.errors import InputError, redact
 from pca_tasks.model import Model
 from pca_tasks.sources.arrow import dask_meta, to_pandas
 from pca_tasks.sources.file import File
 from pca_tasks.sources.formats.frames import Frame
+from pca_tasks.sources.groups import keys_of
 from pca_tasks.storage.documents import damaged, read_document
 from pca_tasks.storage.locations import OUTPUT_MARKER, AbsentError, absolute, storage_errors
 from pca_tasks.storage.stores import store_of
@@ -136,8 +138,8 @@ class Run:
     def row_contributions(self) -> Frame:
         """Each row's percentage of each component's variance, per unit of its weight."""
         (model, scores), ddof = self._plain_scores(), self._ddof()
-        variances = model.eigenvalues @ model.mixing**2
-        return 100 * scores[model.component_names] ** 2 / variances / (model.n_samples - ddof)
+        squares = scores[model.component_names] ** 2
+        return 100 * squares / model.score_variances / (model.n_samples - ddof)
 
     @property
     def row_cos2(self) -> Frame:
@@ -168,6 +170,12 @@ class Run:
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         return read_table(self._artifact(f"{name}.parquet"), columns)
+
+    def overview(self) -> dict[Key, dict[str, Any]]:
+        """The rows of `groups.parquet`, by their keys and without them."""
+        table, by = self.table("groups"), self.facts.groups.by if self.facts.groups else []
+        rows = table.select(range(len(by), table.num_columns)).to_pylist()
+        return dict(zip(keys_of(table.columns[: len(by)], by), rows, strict=True))
 
     def document(self, name: str) -> dict[str, Any]:
         return read_document(self._artifact(f"{name}.json"))

@@ -170,3 +170,9 @@ def test_rows_that_add_up_by_chance_do_not_hide_a_subtotal(read):
     groups[:, 9] = groups[:, 7] + groups[:, 8]
     content = "n,a,b,c\n" + "".join(shops(g) + line("R", *g.sum(axis=0)) for g in groups)
     assert_array_equal(read(content, totals_row=True).numbers, groups.reshape(-1, 3))
+
+
+def test_blank_subtotals_are_set_aside_beyond_the_first_rows(read, small):
+    groups = np.random.default_rng(1).integers(100, 999, (40, 3, 3))
+    content = "n,a,b,c\n" + "".join(shops(g) + line("", *g.sum(axis=0)) for g in groups)
+    assert_array_equal(read(content, totals_row=True).numbers, groups.reshape(-1, 3))
