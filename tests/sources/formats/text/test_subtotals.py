@@ -176,3 +176,14 @@ def test_blank_subtotals_are_set_aside_beyond_the_first_rows(read, small):
     groups = np.random.default_rng(1).integers(100, 999, (40, 3, 3))
     content = "n,a,b,c\n" + "".join(shops(g) + line("", *g.sum(axis=0)) for g in groups)
     assert_array_equal(read(content, totals_row=True).numbers, groups.reshape(-1, 3))
+
+
+@pytest.mark.parametrize(("label", "n_rows"), [("", 6), ("", 700), ("All", 700)])
+def test_subtotals_that_average_most_columns(read, label, n_rows):
+    groups = np.random.default_rng(5).uniform(100, 999, (6, n_rows, 5)).round(1)
+    summaries = np.hstack([groups.sum(axis=1)[:, :2], groups.mean(axis=1)[:, 2:]]).round(2)
+    parts = zip(groups, summaries, strict=True)
+    content = "n,a,b,c,d,e\n" + "".join(shops(group) + line(label, *own) for group, own in parts)
+    with pytest.raises(InputError, match="subtotal"):
+        read(content)
+    assert_array_equal(read(content, totals_row=True).numbers, groups.reshape(-1, 5))

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -65,7 +66,7 @@ def find_subtotals(
         if spans and needs_all:
             spans = _unlabelled(decoder, parser.chunks())
     if not spans and needs_all:
-        found = (_behind_tower(decoder, c, _summed(decoder, c)) for c in parser.chunks())
+        found = (_behind_tower(decoder, chunk) for chunk in parser.chunks())
         spans = next(filter(None, found), ())
     if spans and tail:
         # Labelled rows that end the table are left to the rules for totals.
@@ -82,7 +83,7 @@ def check_batch(decoder: Decoder, chunk: Chunk, numbers: Floats) -> None:
     is_short = stop is not None and stop <= excerpt.SAMPLE_BYTES
     if is_short or decoder.habits.csv.totals_row is not None or not _labels(decoder):
         return
-    if spans := _behind_tower(decoder, chunk, numbers):
+    if decoder.numeric and find_tower(numbers) and (spans := _behind_tower(decoder, chunk)):
         raise _refusal(decoder, spans)
 
 
@@ -104,27 +105,30 @@ def _summed(decoder: Decoder, chunk: Chunk) -> Floats:
     return decoder.estimate(chunk, decoder.numeric[:MOST_SUMS])
 
 
-def _behind_tower(decoder: Decoder, chunk: Chunk, numbers: Floats) -> tuple[Span, ...]:
+def _behind_tower(decoder: Decoder, chunk: Chunk) -> tuple[Span, ...]:
     """The subtotals that come to light through a row that is far larger than the others."""
-    if not numbers.size or not (tower := find_tower(numbers)):
+    if not (tower := find_tower(_summed(decoder, chunk))):
         return ()
     parser, labels = decoder.parser, _labels(decoder)
     cells = parser.text(parser.prepare(chunk), labels)
-    for pattern in (SUBTOTAL_LABEL, _BLANK_LABEL):
+    # The other columns may hold averages, which would hide the sums from the arithmetic.
+    sums = tuple(decoder.numeric[at] for at in tower.columns)
+    for pattern, columns in ((SUBTOTAL_LABEL, decoder.numeric), (_BLANK_LABEL, sums)):
         if _has_label(cells, len(labels), pattern)[tower.row]:
             with _LOCK:
-                if spans := _in_whole_file(decoder, pattern):
+                if spans := _in_whole_file(decoder, pattern, columns):
                     return spans
-    spans = _unlabelled(decoder, [chunk]) if tower.adds_up else ()
+    narrow = replace(decoder, numeric=sums)
+    spans = _unlabelled(narrow, [chunk]) if tower.adds_up else ()
     if spans and decoder.habits.csv.totals_row:
-        return _unlabelled(decoder, parser.chunks())
+        return _unlabelled(narrow, parser.chunks())
     return spans
 
 
 @lru_cache(maxsize=8)
-def _in_whole_file(decoder: Decoder, pattern: str) -> tuple[Span, ...]:
+def _in_whole_file(decoder: Decoder, pattern: str, columns: tuple[int, ...]) -> tuple[Span, ...]:
     """Remembered, or a firm called Total would cost a read in each of its batches."""
-    return _confirmed(decoder, decoder.parser.chunks(), pattern)
+    return _confirmed(replace(decoder, numeric=columns), decoder.parser.chunks(), pattern)
 
 
 def _is_found(decoder: Decoder, search: bool | None) -> bool:
@@ -159,9 +163,12 @@ def _confirmed(decoder: Decoder, chunks: Iterable[Chunk], pattern: str) -> tuple
     fewest = 4 if pattern == _BLANK_LABEL and len(values) == 1 else 2
     for group in (groups[:-1], groups[1:]):
         sums, n_rows = group[:, :-1], group[:, -1:]
-        means = [] if pattern == _BLANK_LABEL else [sums / np.maximum(n_rows, 1)]
-        for expected in (sums, *means):
-            is_sum |= _add_up(values, expected) & (n_rows[:, 0] >= fewest)
+        # A pivot table adds some columns up and averages others. A blank label needs some sums.
+        is_summed = agree(values, sums)
+        fits = _add_up(values, np.where(is_summed, sums, sums / np.maximum(n_rows, 1)))
+        if pattern == _BLANK_LABEL:
+            fits &= is_summed.sum(axis=1) >= min(values.shape[1], 2)
+        is_sum |= fits & (n_rows[:, 0] >= fewest)
     # A first or last row alone is left to the rules for totals.
     is_inner = (above[:, -1] > 0) & (above[:, -1] < total[-1])
     needed = min(2, len(values)) if pattern == _BLANK_LABEL else 1

@@ -1,6 +1,6 @@
 """A quick look at a batch's numbers for a row that could add up many others.
 
-Every batch of a long file passes through here, so only a few columns are looked at.
+Every batch of a long file passes through here, so most get no more than their extremes taken.
 """
 
 from typing import NamedTuple
@@ -10,31 +10,35 @@ import numpy as np
 from pca_tasks.core.arrays import Floats
 from pca_tasks.sources.formats.text.detection.totals import MOST_SUMS, agree
 
-_WATCHED_COLUMNS = 4
+_ADDED_COLUMNS = 4
 _SAMPLED_ROWS = 256
 _LEAST_HEIGHT = 8  # times a column's usual size
 
 
 class Tower(NamedTuple):
     row: int
+    columns: list[int]  # some of those in which it stands out
     adds_up: bool  # the rows next to it do; otherwise its run may lie beyond the batch
 
 
 @np.errstate(all="ignore")
 def find_tower(numbers: Floats) -> Tower | None:
     """The row that is far larger than the others, unless it cannot be their sum."""
-    # The first columns are often years and codes, which nobody adds up.
-    values = numbers[:, :MOST_SUMS][:, -_WATCHED_COLUMNS:]
+    values = numbers[:, :MOST_SUMS]
+    if not values.size:
+        return None
     sample = np.nan_to_num(values[:: len(values) // _SAMPLED_ROWS + 1], posinf=0, neginf=0)
     is_usual = np.abs(sample) <= np.sort(np.abs(sample), axis=0)[-1 - len(sample) // 32]
     usual = np.abs(sample).mean(axis=0, where=is_usual)
-    heights = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)) / usual
+    deepest = -np.fmin.reduce(values) if (sample < 0).any() else 0
+    heights = np.fmax(np.fmax.reduce(values), deepest) / usual
     if np.count_nonzero(heights > _LEAST_HEIGHT) < 2:
         return None
 
     tallest = values[:, np.argmax(np.where(usual > 0, np.nan_to_num(heights), 0))]
     row = int(np.argmax(np.abs(tallest) == np.fmax.reduce(np.abs(tallest))))
-    columns = np.flatnonzero(np.abs(values[row]) > _LEAST_HEIGHT * usual)
+    # Years, codes and rates are not added up, so they do not stand out.
+    columns = np.flatnonzero(np.abs(values[row]) > _LEAST_HEIGHT * usual)[:_ADDED_COLUMNS]
     if len(columns) < 2:
         return None
     total = values[row, columns]
@@ -47,5 +51,6 @@ def find_tower(numbers: Floats) -> Tower | None:
         sums = np.nancumsum(side[:reach, columns], axis=0)
         # A total of subtotals finds every row twice: once alone, and once in its subtotal.
         if any(agree(times * total, sums).all(axis=1).any() for times in (1, 2)):
-            return Tower(row, adds_up=True)
-    return Tower(row, adds_up=False) if n_rows > min(row, len(values) - row) else None
+            return Tower(row, columns.tolist(), adds_up=True)
+    may_reach_beyond = n_rows > min(row, len(values) - row)
+    return Tower(row, columns.tolist(), adds_up=False) if may_reach_beyond else None
