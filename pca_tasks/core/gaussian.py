@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pca_tasks.core.arrays import Floats
+from pca_tasks.core.arrays import Cells, Floats
+from pca_tasks.core.buffers import widened
 from pca_tasks.core.holes import HolePlaces
 from pca_tasks.core.linear import centred, row_major
 from pca_tasks.core.moments import Moments
@@ -33,11 +34,11 @@ class Gaussian:
     mean: Floats
     covariance: Floats
 
-    def fill(self, values: Floats) -> Floats:
+    def fill(self, values: Cells) -> Floats:
         """Replace each NaN with its expectation given the rest of its row."""
         filled, holes = self._with_means(values)
         if not len(holes):
-            return values
+            return widened(values)
         scale, precision = self._standard_form
         z = holes.solve(precision, holes.products(centred(filled, self.mean), self._pull))
         filled.ravel()[holes.flat] += z * scale[holes.columns]
@@ -76,7 +77,7 @@ class Gaussian:
         scale, precision = self._standard_form
         return -precision / scale
 
-    def _with_means(self, values: Floats) -> tuple[Floats, HolePlaces]:
+    def _with_means(self, values: Cells) -> tuple[Floats, HolePlaces]:
         """A row-major copy that has the means in its holes."""
         filled = row_major(values)
         holes = HolePlaces.of(np.isnan(filled))

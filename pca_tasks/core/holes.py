@@ -39,7 +39,7 @@ class HolePlaces:
 
     def products(self, cells: Floats, matrix: Floats) -> Floats:
         """`cells @ matrix.T` at the holes, which are usually a small part of it."""
-        found, step = np.empty(len(self)), 2 * SLAB_CELLS // len(matrix) + 1
+        found, step = np.empty(len(self)), SLAB_CELLS // len(matrix) + 1
         for first in range(0, len(self), step):
             own = slice(first, first + step)
             found[own] = np.vecdot(cells.take(self.rows[own], 0), matrix.take(self.columns[own], 0))

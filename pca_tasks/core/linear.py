@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from pca_tasks.core.arrays import Floats
+from pca_tasks.core.arrays import Cells, Floats
 from pca_tasks.core.buffers import empty, empty_like
 
 # Taking the mean out after a product loses as many digits as the mean has over the spread.
 _NEAR = 1e3
-SLAB_CELLS = 1 << 16  # that stay in the cache
+SLAB_CELLS = 1 << 17  # that stay in the cache
+_SLAB_ROWS = 256  # at least, for BLAS's sake
 _UNBUFFERED_CELLS = 512
 
 
@@ -20,7 +21,7 @@ def ratio(amount: Floats, weight: Floats) -> Floats:
     return amount / np.where(weight > 0, weight, 1.0)
 
 
-def centred(values: Floats, mean: Floats, out: Floats | None = None) -> Floats:
+def centred(values: Cells, mean: Floats, out: Floats | None = None) -> Floats:
     """`values - mean`, by default in reused memory of the same order."""
     with np.errstate():  # which restores the size
         # NumPy would copy runs shorter than its buffer into that, and take three times as long.
@@ -28,33 +29,38 @@ def centred(values: Floats, mean: Floats, out: Floats | None = None) -> Floats:
         return np.subtract(values, mean, out=empty_like(values) if out is None else out)
 
 
-def row_major(values: Floats) -> Floats:
+def row_major(values: Cells) -> Floats:
     """A copy, in reused memory."""
     np.copyto(copy := empty(values.shape, "C"), values)
     return copy
 
 
-def centred_product(values: Floats, mean: Floats, std: Floats, matrix: Floats) -> Floats:
+def centred_product(values: Cells, mean: Floats, std: Floats, matrix: Floats) -> Floats:
     """`(values - mean) @ matrix`, in column-major order."""
-    if not is_near_origin(mean, std):
-        return (matrix.T @ centred(values, mean).T).T
-    product = (matrix.T @ values.T).T
+    if values.dtype != np.float64 or not is_near_origin(mean, std):
+        return product_and_lengths(values, mean, None, matrix)[0]
+    product: Floats = (matrix.T @ values.T).T
     product -= mean @ matrix
     return product
 
 
-def squared_lengths(values: Floats, mean: Floats, scale: Floats) -> Floats:
-    """Of the rows of `(values - mean) / scale`, worked out a slab at a time."""
+def product_and_lengths(
+    values: Cells, mean: Floats, scale: Floats | None, matrix: Floats
+) -> tuple[Floats, Floats]:
+    """Also the rows' squared lengths in units of `scale`, if given. Each cell is fetched once."""
     n_rows, n_columns = values.shape
-    is_column_major = values.strides[0] < values.strides[1]
-    tall = n_rows if is_column_major else SLAB_CELLS // n_columns + 1
-    wide = SLAB_CELLS // n_rows + 1 if is_column_major else n_columns
-    lengths, weights = np.zeros(n_rows), scale**-2
-    for top in range(0, n_rows, tall):
-        for left in range(0, n_columns, wide):
-            slab = centred(values[top : top + tall, left : left + wide], mean[left : left + wide])
-            lengths[top : top + tall] += np.square(slab, out=slab) @ weights[left : left + wide]
-    return lengths
+    tall = max(SLAB_CELLS // n_columns, _SLAB_ROWS)
+    wide = SLAB_CELLS // min(tall, n_rows or 1)
+    product, lengths = np.zeros((matrix.shape[1], n_rows)), np.zeros(n_rows)
+    for left in range(0, n_columns, wide):
+        columns = slice(left, left + wide)
+        for top in range(0, n_rows, tall):
+            rows = slice(top, top + tall)
+            slab = centred(values[rows, columns], mean[columns])
+            product[:, rows] += matrix[columns].T @ slab.T
+            if scale is not None:
+                lengths[rows] += np.square(slab, out=slab) @ scale[columns] ** -2
+    return product.T, lengths
 
 
 def scatter_product(

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.arrays import Cells, Floats, Ints
+from pca_tasks.core.buffers import widened
 from pca_tasks.core.linear import centred, ratio
 from pca_tasks.core.solvers import EPSILON
 
@@ -23,12 +24,13 @@ class Moments:
     scatter: Floats  # (n_features, n_features), centred on the mean
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None = None) -> "Moments":
+    def of(cls, values: Cells, weights: Floats | None = None) -> "Moments":
         """Summarize at least one row."""
         counts = np.ones(len(values)) if weights is None else weights
         weight = float(counts.sum())
-        origin = counts @ values / weight
-        cells = centred(values, origin)
+        wide = widened(values)
+        origin = counts @ wide / weight
+        cells = centred(wide, origin, out=None if wide is values else wide)
         offset = counts @ cells / weight
         if weights is not None:
             cells *= np.sqrt(weights)[:, None]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pca_tasks.core import buffers
-from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core.arrays import Bools, Cells, Floats, Ints
 from pca_tasks.core.holes import HolePlaces
 from pca_tasks.core.linear import centred, ratio, row_major
 from pca_tasks.core.moments import Moments
@@ -29,7 +29,7 @@ class PairMoments:
 
     @classmethod
     def of(
-        cls, values: Floats, weights: Floats | None = None, spreads: bool = True
+        cls, values: Cells, weights: Floats | None = None, spreads: bool = True
     ) -> "PairMoments":
         """Summarize a block. Without `spreads`, everything but `pairwise` works."""
         from scipy.sparse import csc_array

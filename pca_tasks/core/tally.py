@@ -5,7 +5,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core.arrays import Bools, Cells, Floats, Ints
+from pca_tasks.core.buffers import widened
 from pca_tasks.core.moments import Marginals, Moments
 from pca_tasks.core.pairwise import PairMoments
 
@@ -28,10 +29,10 @@ class Extremes:
     highest: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "Extremes":
+    def of(cls, values: Cells) -> "Extremes":
         if not len(values):
             return cls(*np.full((2, values.shape[1]), np.nan))
-        return cls(np.fmin.reduce(values), np.fmax.reduce(values))
+        return cls(widened(np.fmin.reduce(values)), widened(np.fmax.reduce(values)))
 
     def merge(self, other: "Extremes") -> "Extremes":
         return Extremes(np.fmin(self.lowest, other.lowest), np.fmax(self.highest, other.highest))
@@ -74,12 +75,12 @@ class Tally:
     @classmethod
     def of(
         cls,
-        values: Floats,
+        values: Cells,
         weights: Floats | None,
         has_holes: bool,
         holes: Holes,
         products: bool,
-        raw: Floats,
+        raw: Cells,
     ) -> "Tally":
         """Tally a block, which was `raw` before its transforms.
 
@@ -106,7 +107,7 @@ class Tally:
 
         sums: Sums
         if not products:
-            sums = Marginals.of(values, weights)
+            sums = Marginals.of(widened(values), weights)
         elif has_holes:
             sums = PairMoments.of(values, weights, spreads=holes is Holes.PAIR)
         else:

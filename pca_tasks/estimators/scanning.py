@@ -10,6 +10,7 @@ from pca_tasks.compute.passes import Pass
 from pca_tasks.compute.reductions import ByGroup
 from pca_tasks.compute.rows import Rows
 from pca_tasks.core.arrays import Ints
+from pca_tasks.core.buffers import widened
 from pca_tasks.core.groups import Key
 from pca_tasks.core.sample import Columns, Sample, Sampler, Samples
 from pca_tasks.core.sample_size import sample_size
@@ -52,7 +53,7 @@ class Scanner:
 
     def chunk(self, block: Block) -> Scan:
         preparation, weights = self.preparation, block.weights
-        raw = preparation.raw(block.values)
+        raw = preparation.raw(block.cells)
         values = preparation.transformed(raw, block.locate)
         # Overflow is found in the totals, where its column can be named.
         with np.errstate(over="ignore", invalid="ignore"):
@@ -62,7 +63,7 @@ class Scanner:
 
         def take(rows: Ints) -> Columns:
             counts = np.ones(len(rows)) if weights is None else weights[rows]
-            return {"values": raw[rows], "weights": counts, "ids": block.ids[rows]}
+            return {"values": widened(raw[rows]), "weights": counts, "ids": block.ids[rows]}
 
         return Scan(tally, (self.sampler.draw(block.chance, take),))
 

@@ -20,7 +20,7 @@ from pca_tasks.core.solvers import solve_exact, solve_gram
 from pca_tasks.core.spectrum import Spectrum
 from pca_tasks.errors import ConfigError
 from pca_tasks.estimators.training_rows import TrainingRows
-from pca_tasks.features.missing import Policy
+from pca_tasks.features.missing import Policy, with_mean
 from pca_tasks.sources.dataset import Dataset
 
 _EXACT_UP_TO = 4000  # features
@@ -48,8 +48,7 @@ class Standardization:
         return scatter_product(self._filled(values), weights, self.mean, self.std, matrix)
 
     def _filled(self, values: Floats) -> Floats:
-        holes = np.isnan(values) if self.fills else np.False_
-        return np.where(holes, self.mean, values) if holes.any() else values
+        return with_mean(self.mean, values) if self.fills else values
 
 
 @dataclass(frozen=True, eq=False)

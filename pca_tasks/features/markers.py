@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pca_tasks.core.arrays import Floats
 from pca_tasks.features.patterns import fits, specificity
@@ -104,7 +105,7 @@ def marker_rows(markers: Markers, features: Sequence[str], types: Sequence[pa.Da
     return np.array([forms[c] + [np.nan] * (depth - len(forms[c])) for c in columns]).T
 
 
-def blank_markers(values: Floats, rows: Floats) -> Floats:
+def blank_markers(values: NDArray[Any], rows: Floats) -> NDArray[Any]:
     """NaN in place of the markers."""
     for row in rows:
         if (found := values == row).any():

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from pca_tasks.config.sections import MissingMethod
-from pca_tasks.core.arrays import Bools, Floats
+from pca_tasks.core.arrays import Bools, Cells, Floats
+from pca_tasks.core.buffers import widened
 from pca_tasks.core.gaussian import Gaussian
 from pca_tasks.core.tally import Holes
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import Locate
 
-Fill = Callable[[Floats], Floats]
+Fill = Callable[[Cells], Floats]
 
 
 class Policy:
@@ -30,7 +31,7 @@ class Policy:
     def matrices_per_tally(self) -> int:
         return 1 if self.tallies is Holes.DROP else 4
 
-    def usable(self, values: Floats, features: Sequence[str], locate: Locate) -> Bools | None:
+    def usable(self, values: Cells, features: Sequence[str], locate: Locate) -> Bools | None:
         """The rows that count, or None if all do."""
         if self.tallies is not Holes.DROP:
             return None
@@ -46,7 +47,7 @@ class Policy:
 
     def filler(self, mean: Floats, covariance: Floats | None) -> Fill:
         """What fills the holes of rows, given the statistics of the fit."""
-        return np.asarray
+        return widened
 
 
 class _Error(Policy):
@@ -60,7 +61,7 @@ class _Mean(Policy):
     fills_with_mean = True
 
     def filler(self, mean: Floats, covariance: Floats | None) -> Fill:
-        return partial(_with_mean, mean)
+        return partial(with_mean, mean)
 
 
 class _Pairwise(Policy):
@@ -78,8 +79,9 @@ class _Em(_Pairwise):
     reads_again = True
 
 
-def _with_mean(mean: Floats, values: Floats) -> Floats:
-    return np.where(np.isnan(values), mean, values)
+def with_mean(mean: Floats, values: Cells) -> Floats:
+    holes = np.isnan(values)
+    return np.where(holes, mean, values) if holes.any() else widened(values)
 
 
 POLICIES = {policy.name: policy for policy in (Policy(), _Error(), _Mean(), _Pairwise(), _Em())}

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.arrays import Cells, Floats, Ints
+from pca_tasks.core.buffers import widened
 from pca_tasks.features.markers import Markers
 from pca_tasks.features.transforms import Transforms
 
 Locate = Callable[[int], str]  # names a row for a message, such as "a.csv, line 12"
+Matrix = TypeVar("Matrix", bound=Cells)
 
 
 @dataclass(frozen=True)
@@ -81,12 +83,13 @@ class Preparation:
         places = {name: at for at, name in enumerate(features)}
         return cls(spec, np.array([places[name] for name in spec.features]))
 
-    def raw(self, values: Floats) -> Floats:
-        return values if self.columns is None else values.T[self.columns].T
+    def raw(self, values: Matrix) -> Matrix:
+        return values if self.columns is None else cast(Matrix, values.T[self.columns].T)
 
-    def transformed(self, raw: Floats, locate: Locate) -> Floats:
-        return self.spec.transforms.apply(raw, self.spec.features, locate)
+    def transformed(self, raw: Matrix, locate: Locate) -> Matrix | Floats:
+        transforms = self.spec.transforms
+        return transforms.apply(widened(raw), self.spec.features, locate) if transforms else raw
 
-    def __call__(self, values: Floats, locate: Locate) -> Floats:
+    def __call__(self, values: Matrix, locate: Locate) -> Matrix | Floats:
         """The spec's features, transformed, with NaN where missing. Not to be modified."""
         return self.transformed(self.raw(values), locate)

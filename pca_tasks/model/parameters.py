@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from pca_tasks.config.sections import MissingMethod, ProjectionConfig
-from pca_tasks.core.arrays import Floats
+from pca_tasks.core.arrays import Cells, Floats
 from pca_tasks.core.diagnostics import RowDiagnostics, row_diagnostics
 from pca_tasks.core.linear import centred, centred_product
 from pca_tasks.features.missing import POLICIES, Fill, Policy
@@ -110,16 +110,16 @@ class Parameters:
 
     # The methods below take prepared rows: transformed, and with NaN where missing.
 
-    def filled(self, values: Floats) -> Floats:
+    def filled(self, values: Cells) -> Floats:
         """The holes filled as the missing method says. Under `drop` they stay."""
         return self._fill(values)
 
-    def standardized(self, values: Floats) -> Floats:
+    def standardized(self, values: Cells) -> Floats:
         z = centred(values, self.mean)
         z /= self.scale
         return z
 
-    def scores(self, values: Floats) -> Floats:
+    def scores(self, values: Cells) -> Floats:
         return centred_product(values, self.mean, self.std, self.coefficients)
 
     def diagnose(self, z: Floats) -> RowDiagnostics:

@@ -25,6 +25,7 @@ class Router:
     diagnoses: bool = False
     is_training: bool = False
     fences: Mapping[Key, Fence] = field(default_factory=dict)  # if the fit trimmed these rows
+    ranks: bool = False  # as in `Scorer`
 
     @cached_property
     def scorers(self) -> dict[Key, Scorer]:
@@ -35,6 +36,7 @@ class Router:
                 self.diagnoses,
                 self.is_training,
                 self.fences.get(key),
+                self.ranks,
             )
             for key, model in self.models.items()
         }
@@ -71,7 +73,7 @@ class Router:
         for share in pool.shares():
             if scorer := self.scorers.get(share.key):
                 block = share.block
-                yield share, scorer.score(block.values, block.has_holes, block.locate)
+                yield share, scorer.score(block.cells, block.has_holes, block.locate)
 
     def sheet(self, pool: Pool, measure: Measure) -> Sheet:
         sheet = Sheet(pool, measure)

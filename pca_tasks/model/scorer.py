@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pca_tasks.core.alarms import Flags
-from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core.arrays import Bools, Cells, Floats, Ints
+from pca_tasks.core.buffers import widened
 from pca_tasks.core.diagnostics import RowDiagnostics, alarm_contributions, top_contributors
 from pca_tasks.core.limits import Limits
+from pca_tasks.core.linear import product_and_lengths
 from pca_tasks.core.robust import Fence
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import Locate, Preparation
@@ -40,13 +42,14 @@ class Scorer:
     diagnoses: bool = False  # whether the diagnostics are given out
     is_training: bool = False  # whether the model was fitted on these rows
     fence: Fence | None = None  # if that fit trimmed them
+    ranks: bool = False  # whether `lengths` will be asked for, which are cheap beside the scores
 
     @property
     def limits(self) -> Limits:
         monitor = self.model.monitor
         return monitor.training_limits if self.is_training else monitor.limits
 
-    def score(self, values: Floats, has_holes: bool, locate: Locate) -> "Scored":
+    def score(self, values: Cells, has_holes: bool, locate: Locate) -> "Scored":
         """`values` are finite or NaN, with the markers blanked."""
         model = self.model
         prepared = filled = self.preparation(values, locate)
@@ -78,8 +81,8 @@ class Scored:
     """Some rows under a model. Each measure is worked out once, if anything asks for it."""
 
     scorer: Scorer
-    prepared: Floats  # the model's features, transformed, with their holes
-    values: Floats  # those, filled in; with a NaN in a row that has no scores
+    prepared: Cells  # the model's features, transformed, with their holes
+    values: Cells  # those, filled in; with a NaN in a row that has no scores
     usable: Bools | None  # None if every row is
 
     def __len__(self) -> int:
@@ -102,7 +105,18 @@ class Scored:
         model = self.scorer.model
         if self.scorer.diagnoses:
             return (model.mixing.T @ self.rows.scores.T).T
-        return model.scores(self.values)
+        return self._measured[0] if self.scorer.ranks else model.scores(self.values)
+
+    @property
+    def lengths(self) -> Floats:
+        """The squared lengths of the rows of `z`."""
+        return self._measured[1]
+
+    @once
+    @np.errstate(over="ignore", invalid="ignore")
+    def _measured(self) -> tuple[Floats, Floats]:
+        model = self.scorer.model
+        return product_and_lengths(self.values, model.mean, model.scale, model.coefficients)
 
     @once
     @np.errstate(over="ignore", invalid="ignore")
@@ -121,7 +135,7 @@ class Scored:
     def trimmed(self) -> Bools | None:
         """The rows that the fit left out as extreme. None unless it trimmed these rows."""
         fence = self.scorer.fence
-        return fence.outside(self.prepared, among=self.usable) if fence else None
+        return fence.outside(widened(self.prepared), among=self.usable) if fence else None
 
     def fitted_weights(self, weights: Floats | None) -> Floats | None:
         """What each row counted for in the fit. None if each counted once."""

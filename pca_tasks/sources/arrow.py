@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pca_tasks.core.arrays import Bools, Floats, Ints
+from pca_tasks.core.arrays import Bools, Cells, Floats, Ints
 from pca_tasks.core.buffers import empty, widened
 
 # From this length, NumPy copies a column faster than Arrow does, calls included.
@@ -55,12 +55,17 @@ def to_integers(times: pa.Array) -> Ints:
 
 def to_floats(array: pa.Array) -> Floats:
     """Numbers or booleans, with NaN for null. Read-only where Arrow's own memory will do."""
+    return widened(to_cells(array))
+
+
+def to_cells(array: pa.Array) -> Cells:
+    """As `to_floats`, but float32 stays that."""
     if array.type not in (pa.float64(), pa.float32()):
         array = array.cast(pa.float64(), safe=False)
-    if not array.null_count:
-        return widened(_stored_floats(array))
-    _copy_floats(array, floats := empty((len(array),), "F"))
-    return floats
+    cells = _stored_floats(array)
+    if array.null_count:
+        _copy_floats(array, cells := empty(cells.shape, "F", cells.dtype))
+    return cells
 
 
 def to_column(array: pa.Array) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core import buffers
-from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.arrays import Cells, Floats, Ints
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import Locate
 from pca_tasks.sources.arrow import from_numpy, taken
@@ -26,7 +26,7 @@ class Block:
     """Rows that passed the filters. Nothing in it is to be modified."""
 
     roles: Roles
-    numbers: Floats  # one column for each of `roles.numbers`; NaN is missing
+    numbers: Cells  # one column for each of `roles.numbers`; NaN is missing
     carried: list[pa.Array]  # one for each of `roles.carried`, if they were asked for
     locate: Locate
     ids: Ints  # they rise in input order, and count the rows that the filters took out
@@ -39,19 +39,25 @@ class Block:
         return len(self.numbers)
 
     @property
-    def values(self) -> Floats:
+    def cells(self) -> Cells:
+        """The features as they are stored, for the passes that widen them as they go."""
         return self.numbers[:, : len(self.roles.features)]
+
+    @property
+    def values(self) -> Floats:
+        return buffers.widened(self.cells)
 
     @property
     def supplementary(self) -> Floats:
         start = len(self.roles.features)
-        return self.numbers[:, start : start + len(self.roles.supplementary)]
+        return buffers.widened(self.numbers[:, start : start + len(self.roles.supplementary)])
 
     @property
     def weights(self) -> Floats | None:
-        if self.roles.default_weight:
-            return np.nan_to_num(self.numbers[:, -1], nan=1)
-        return self.numbers[:, -1] if self.roles.weights else None
+        if not self.roles.weights:
+            return None
+        weights = buffers.widened(self.numbers[:, -1])
+        return np.nan_to_num(weights, nan=1) if self.roles.default_weight else weights
 
     def column(self, name: str) -> pa.Array | pa.ChunkedArray:
         """A carried column."""
@@ -66,7 +72,7 @@ class Block:
 
     def checked(self) -> "Block":
         """Refuse infinity, and weights that are negative or missing."""
-        self.has_holes = check_finite(self.values, self.roles.features, self.locate)
+        self.has_holes = check_finite(self.cells, self.roles.features, self.locate)
         if (others := self.numbers[:, len(self.roles.features) :]).size:
             check_finite(others, self.roles.numbers[len(self.roles.features) :], self.locate)
         if self.weights is not None and not (self.weights >= 0).all():
@@ -138,11 +144,11 @@ def joined(blocks: Sequence[Block], carry: bool, numbers: Floats | None = None) 
     )
 
 
-def check_finite(values: Floats, names: Sequence[str], locate: Locate) -> bool:
+def check_finite(values: Cells, names: Sequence[str], locate: Locate) -> bool:
     """Refuse infinity, and say whether any value may be NaN."""
     # Column sums show both at a third of the cost of looking at each cell.
     with np.errstate(all="ignore"):
-        sums = np.ones(len(values)) @ values
+        sums = np.ones(len(values), values.dtype) @ values
     if np.isfinite(sums).all():
         return False
     if np.isinf(values).any():
@@ -154,9 +160,9 @@ def check_finite(values: Floats, names: Sequence[str], locate: Locate) -> bool:
     return bool(np.isnan(sums).any())
 
 
-def _gathered(numbers: Floats, rows: Ints) -> Floats:
+def _gathered(numbers: Cells, rows: Ints) -> Cells:
     # `take` first copies a matrix that is not row-major, and in its default mode also `out`.
-    shape = len(rows), numbers.shape[1]
+    shape, dtype = (len(rows), numbers.shape[1]), numbers.dtype
     if numbers.flags.c_contiguous:
-        return numbers.take(rows, axis=0, out=buffers.empty(shape, "C"), mode="clip")
-    return numbers.T.take(rows, axis=1, out=buffers.empty(shape, "F").T, mode="clip").T
+        return numbers.take(rows, axis=0, out=buffers.empty(shape, "C", dtype), mode="clip")
+    return numbers.T.take(rows, axis=1, out=buffers.empty(shape, "F", dtype).T, mode="clip").T

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats
+from pca_tasks.core.buffers import widened
 from pca_tasks.errors import InputError
 from pca_tasks.sources.formats.typed import decoded, to_numbers
 from pca_tasks.sources.table import Column, Kind
@@ -217,5 +218,6 @@ def first_numbers(column: Column, at: int, head: Head | None) -> Floats:
     """The first values, or none if they are not plain numbers."""
     if (cells := first_cells(at, head)) is not None:
         with suppress(InputError):
-            return to_numbers(pa.RecordBatch.from_arrays([cells], [""]), [column], str, ())[:, 0]
+            batch = pa.RecordBatch.from_arrays([cells], [""])
+            return widened(to_numbers(batch, [column], str, ())[:, 0])
     return np.empty(0)

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core import buffers
-from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.arrays import Cells, Floats, Ints
 from pca_tasks.core.groups import EVERYONE, Key
 from pca_tasks.sources.arrow import bytes_of
 from pca_tasks.sources.blocks import Block, joined
@@ -102,7 +102,7 @@ def pooled(blocks: Iterable[Block], known: KnownKeys | None = None) -> Iterator[
         yield _pool(held, matrix[:n_rows], known)
 
 
-def _compact(numbers: Floats) -> Floats:
+def _compact(numbers: Cells) -> Cells:
     """Columns that lie far apart push each other out of the cache as they are transposed."""
     if numbers.flags.forc:
         return numbers

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.buffers import widened
 from pca_tasks.errors import InputError
 from pca_tasks.features.markers import blank_markers
 from pca_tasks.sources.arrow import from_numpy, from_strings
@@ -55,8 +56,7 @@ class Reader:
         binding = self.binding
         wanted = [at for at in binding.carried if carry and isinstance(at, int)]
         wanted += [test.position for test in self.tests if test.number is None]
-        verbatim, rows = tuple(dict.fromkeys(wanted)), binding.roles.block_rows
-        return Request(binding.numbers, verbatim, threads, binding.words, rows)
+        return Request(binding.numbers, tuple(dict.fromkeys(wanted)), threads, binding.words)
 
     def blocks(self, piece: Piece, carry: bool, threads: bool) -> Iterator[Block]:
         request = self.request(carry, threads)
@@ -86,7 +86,8 @@ class Reader:
             if test.number is None:
                 cells = arrays[test.position]
             else:
-                cells = from_numpy(numbers[:, test.number], ~np.isnan(numbers[:, test.number]))
+                column = widened(numbers[:, test.number])
+                cells = from_numpy(column, ~np.isnan(column))
             passed &= test.condition.passes(cells, self.label)
         if binding.order is not None:
             numbers = numbers.T[binding.order].T

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from pca_tasks.sources.arrow import serialized
 from pca_tasks.sources.blocks import ROW_BITS, Block
@@ -22,6 +23,7 @@ class _Stored(NamedTuple):
     numbers: Extent  # in column-major order
     others: Extent  # the ids, the draws, and then the carried columns
     shape: tuple[int, ...]
+    dtype: DTypeLike
     first_id: int
     last_id: int
     has_holes: bool
@@ -108,6 +110,7 @@ def _append(block: Block, file: ScratchFile) -> _Stored:
         file.append(block.numbers.ravel(order="F").data),
         file.append(block.ids.data, block.chance.data, carried),
         block.numbers.shape,
+        block.numbers.dtype,
         int(block.ids[0]),
         int(block.ids[-1]),
         block.has_holes,
@@ -115,7 +118,7 @@ def _append(block: Block, file: ScratchFile) -> _Stored:
 
 
 def _read(stored: _Stored, roles: Roles, locate: Callable[[int], str]) -> Block:
-    numbers = np.ndarray(stored.shape, np.float64, stored.file.view(stored.numbers), order="F")
+    numbers = np.ndarray(stored.shape, stored.dtype, stored.file.view(stored.numbers), order="F")
     # Copied, so that the few ids and cells which a pass keeps do not each hold a mapping open.
     others, n_rows = stored.file.read(stored.others), len(numbers)
     ids, chance = (

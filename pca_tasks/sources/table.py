@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from pca_tasks.core.arrays import Floats
+from pca_tasks.core.arrays import Cells
 
 MAX_COLUMNS = 1_000_000
 BATCH_BYTES = 4 << 20  # of a batch's verbatim columns, which may hold long text
@@ -47,13 +47,12 @@ class Request:
     verbatim: tuple[int, ...] = ()
     threads: bool = False  # cores are idle, so the decoder may use threads of its own
     missing: tuple[str, ...] = ()  # further markers, for numbers that a typed format holds as text
-    rows: int = 0  # in a batch, where more than the usual `block_rows` are wanted
 
 
 class Batch(NamedTuple):
     # One column per requested number (a list column gives `width`), with NaN where missing.
     # It may be read-only, and in either memory order.
-    numbers: Floats
+    numbers: Cells
     verbatim: list[pa.Array]
     # Names a row of this batch for a message, such as "a.csv, line 12". It may be slow.
     locate: Callable[[int], str]

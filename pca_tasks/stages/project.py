@@ -44,8 +44,8 @@ class Projection:
         features = self.dataset.features if self.summary else self.model.features
         summaries = members_of(self.summary) if self.summary else {}
         fences = {key: fence for key, own in summaries.items() if (fence := own.profile.fence)}
-        diagnoses = self.settings.diagnostics
-        return Router(features, self.model.members, diagnoses, bool(self.summary), fences)
+        diagnoses, ranks = self.settings.diagnostics, self.report.enabled
+        return Router(features, self.model.members, diagnoses, bool(self.summary), fences, ranks)
 
     @property
     def table(self) -> ScoresTable:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pca_tasks.core.arrays import Floats
+from pca_tasks.core.buffers import widened
 from pca_tasks.core.dominance import ROW_SHARE, Cell, dominant_rows
 from pca_tasks.errors import counted, listing, quote
 from pca_tasks.estimators.summary import dominance_remedy
@@ -66,7 +67,9 @@ class DominanceWatcher:
         stakes = []
         for (at, share, _), value in self.cells.items():
             # A row transform may round differently from one read to the next.
-            found = np.isclose(scored.prepared[:, at], value, rtol=1e-13, atol=0) & (votes > 0)
+            found = np.isclose(widened(scored.prepared[:, at]), value, rtol=1e-13, atol=0) & (
+                votes > 0
+            )
             stakes += [Stake("feature", at, share, row, at) for row in block.ids[found][:1]]
         scores = scored.scores[:, :_LEADING]
         farthest = np.fmax(np.fmax.reduce(scores), -np.fmin.reduce(scores))

@@ -8,7 +8,6 @@ import numpy as np
 
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.diagnostics import RowDiagnostics
-from pca_tasks.core.linear import squared_lengths
 from pca_tasks.core.sample import Columns, Sampler, Samples
 from pca_tasks.estimators.summary import Profile, Summary
 from pca_tasks.features.spec import Preparation
@@ -103,9 +102,8 @@ class PointsWatcher:
         if scored.scorer.diagnoses or self._needs_residuals:
             return scored.rows.t2, scored.rows.spe
         # SPE is what the scores leave of a row's length. The residuals would cost two products.
-        lengths = squared_lengths(scored.values, model.mean, model.scale)
         kept = np.square(self._unmixing @ scored.scores.T)
-        return (1 / model.eigenvalues) @ kept, lengths - kept.sum(axis=0)
+        return (1 / model.eigenvalues) @ kept, scored.lengths - kept.sum(axis=0)
 
     @once
     def _unmixing(self) -> Floats:

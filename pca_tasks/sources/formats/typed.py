@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.arrays import Cells, Ints
 from pca_tasks.errors import InputError
-from pca_tasks.sources.arrow import plain_type, to_floats, to_matrix
+from pca_tasks.sources.arrow import plain_type, to_cells, to_matrix
 from pca_tasks.sources.formats.text.notation import MISSING, Notation
 from pca_tasks.sources.formats.vectors import is_vector, list_lengths, to_dense, vector_lengths
 from pca_tasks.sources.table import Column, Kind
@@ -57,7 +57,7 @@ def to_numbers(
     columns: Sequence[Column],
     locate: Callable[[int], str],
     missing: Sequence[str],
-) -> Floats:
+) -> Cells:
     if set(batch.schema.types) in _FLOATS and not any(column.width for column in columns):
         return to_matrix(batch)
     blocks = [
@@ -96,7 +96,7 @@ def _lengths(lists: pa.Array) -> Ints:
 
 def _scalars(
     array: pa.Array, column: Column, locate: Callable[[int], str], missing: Sequence[str] = ()
-) -> Floats:
+) -> Cells:
     array = decoded(array)
     if array.null_count == len(array) or (_is_list(array.type) and not len(array.flatten())):
         return np.full((len(array), 1), np.nan)
@@ -115,7 +115,7 @@ def _scalars(
     if types.is_decimal(array.type):
         # The direct cast can be off in the last bit, and would then miss a marker such as -999.9.
         array = array.cast(pa.string())
-    return to_floats(array)[:, None]
+    return to_cells(array)[:, None]
 
 
 def _wrong_type(array: pa.Array, column: Column, locate: Callable[[int], str]) -> InputError:
@@ -126,7 +126,7 @@ def _wrong_type(array: pa.Array, column: Column, locate: Callable[[int], str]) -
     )
 
 
-def _lists(array: pa.Array, column: Column, locate: Callable[[int], str]) -> Floats:
+def _lists(array: pa.Array, column: Column, locate: Callable[[int], str]) -> Cells:
     assert column.width
     array = decoded(array)
     if array.null_count == len(array):

@@ -4,15 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from pca_tasks.core import buffers
-from pca_tasks.core.arrays import Floats
+from pca_tasks.core.arrays import Cells
 from pca_tasks.sources.arrow import bytes_of, copy_matrix
 from pca_tasks.sources.formats.parquet.footer import ChunkSize, ParquetFile, unreadable
 from pca_tasks.sources.formats.parquet.layout import ColumnLayout, ColumnSet, select
@@ -98,7 +96,7 @@ class RowGroups:
     def streamed_rows(self, request: Request) -> int:
         # Many decoders push each other out of the cache, so each gets a longer turn.
         turns = 4 if len(request.numbers) > 16 else 1
-        return max(request.rows, turns * block_rows(select(self.layout, request.numbers).width))
+        return turns * block_rows(select(self.layout, request.numbers).width)
 
     def stripe(self, method: _Method) -> int:
         """How many columns to decode at a time."""
@@ -119,26 +117,26 @@ class _Read:
         self.piece, self.reader, self.request = piece, reader, request
         self.n_rows = len(piece.index)
         self.numbers = select(piece.layout, request.numbers)
-        self.rows = max(block_rows(self.numbers.width), request.rows)
+        self.rows = block_rows(self.numbers.width)
 
-    def batches(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
+    def batches(self) -> Iterator[tuple[Cells, list[pa.Array]]]:
         method = self.piece.method(self.numbers)
         if method is _Method.STREAM:
             return self._streamed()
         stripes = self.numbers.stripes(self.piece.stripe(method))
         return self._paired((self._held if method is _Method.HOLD else self._spooled)(stripes))
 
-    def _streamed(self) -> Iterator[tuple[Floats, list[pa.Array]]]:
+    def _streamed(self) -> Iterator[tuple[Cells, list[pa.Array]]]:
         numbers, verbatim = self.request.numbers, self.request.verbatim
         both = select(self.piece.layout, tuple(dict.fromkeys([*numbers, *verbatim])))
         places, start = [both.positions.index(at) for at in verbatim], 0
         for batch in self.decode(both, self.piece.streamed_rows(self.request)):
             chosen = batch.select(range(len(numbers))) if both is not self.numbers else batch
-            matrix = self._matrix(chosen, self.numbers, start, np.float64)
+            matrix = self._matrix(chosen, self.numbers, start)
             yield matrix, [batch.column(at) for at in places]
             start += len(batch)
 
-    def _paired(self, matrices: Iterator[Floats]) -> Iterator[tuple[Floats, list[pa.Array]]]:
+    def _paired(self, matrices: Iterator[Cells]) -> Iterator[tuple[Cells, list[pa.Array]]]:
         if not self.request.verbatim:
             yield from ((matrix, []) for matrix in matrices)
             return
@@ -149,7 +147,7 @@ class _Read:
                 yield matrix[: len(batch)], batch.columns
                 matrix = matrix[len(batch) :]
 
-    def _held(self, stripes: Sequence[ColumnSet]) -> Iterator[Floats]:
+    def _held(self, stripes: Sequence[ColumnSet]) -> Iterator[Cells]:
         # Row groups often have 2**k rows, and columns that far apart collide in the cache.
         padded = self.n_rows // 32 * 32 + 48
         held = buffers.empty((padded, self.numbers.width), "F", self.numbers.dtype)[: self.n_rows]
@@ -161,18 +159,18 @@ class _Read:
                 if stripe.are_floats:
                     copy_matrix(batch, out)
                 else:
-                    out[...] = self._matrix(batch, stripe, start, np.float64)
+                    out[...] = self._matrix(batch, stripe, start)
                 start += len(batch)
             at += stripe.width
         for start in range(0, self.n_rows, self.rows):
             rows = held[start : start + self.rows]
             # A view of the last rows would linger, and keep all this from the next piece.
             if 0 < start >= self.n_rows - self.rows:
-                np.copyto(copied := buffers.empty(rows.shape, "F"), rows)
+                np.copyto(copied := buffers.empty(rows.shape, "F", rows.dtype), rows)
                 rows = copied
-            yield buffers.widened(rows)
+            yield rows
 
-    def _spooled(self, stripes: Sequence[ColumnSet]) -> Iterator[Floats]:
+    def _spooled(self, stripes: Sequence[ColumnSet]) -> Iterator[Cells]:
         """The file has one column-major matrix for each batch."""
         width, dtype, rows, at = self.numbers.width, self.numbers.dtype, self.rows, 0
         with closing(ScratchFile()) as spool:
@@ -184,21 +182,18 @@ class _Read:
             for start in range(0, self.n_rows, rows):
                 n_rows, row_bytes = min(rows, self.n_rows - start), dtype.itemsize * width
                 cells = spool.view(Extent(start * row_bytes, n_rows * row_bytes))
-                stored = np.ndarray((n_rows, width), dtype, cells, order="F")
-                yield buffers.widened(stored)
+                yield np.ndarray((n_rows, width), dtype, cells, order="F")
 
-    def _matrices(self, stripe: ColumnSet, rows: int) -> Iterator[tuple[int, NDArray[Any]]]:
+    def _matrices(self, stripe: ColumnSet, rows: int) -> Iterator[tuple[int, Cells]]:
         """Each after its first row."""
         start = 0
         for batch in self.decode(stripe, rows):
-            yield start, self._matrix(batch, stripe, start, self.numbers.dtype)
+            yield start, self._matrix(batch, stripe, start)
             start += len(batch)
 
-    def _matrix(
-        self, batch: pa.RecordBatch, columns: ColumnSet, start: int, dtype: Any
-    ) -> NDArray[Any]:
+    def _matrix(self, batch: pa.RecordBatch, columns: ColumnSet, start: int) -> Cells:
         if columns.are_floats:
-            copy_matrix(batch, matrix := buffers.empty(batch.shape, "F", dtype))
+            copy_matrix(batch, matrix := buffers.empty(batch.shape, "F", columns.dtype))
             return matrix
         locate = locator(self.piece.source.file, self.piece.first_row + start)
         return to_numbers(batch, columns.columns, locate, self.request.missing)
@@ -240,8 +235,8 @@ def _no_columns(n_rows: int) -> pa.RecordBatch:
 
 
 def _whole(
-    matrices: Iterator[tuple[int, NDArray[Any]]], rows: int, n_rows: int
-) -> Iterator[tuple[int, NDArray[Any]]]:
+    matrices: Iterator[tuple[int, Cells]], rows: int, n_rows: int
+) -> Iterator[tuple[int, Cells]]:
     """Matrices that were cut short, joined again to end only at multiples of `rows`."""
     pending = []
     for start, matrix in matrices:

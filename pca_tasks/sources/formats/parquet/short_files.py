@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from pca_tasks.core.arrays import Cells
 from pca_tasks.sources.arrow import to_matrix
 from pca_tasks.sources.formats.parquet.layout import ColumnLayout, select
 from pca_tasks.sources.formats.parquet.row_groups import SHORT_ROWS, RowGroups
@@ -52,7 +53,7 @@ class _ShortFiles(NamedTuple):
         whole, wanted = pa.concat_tables(tables), select(layout, request.numbers)
         stored, locate = whole.select(range(len(request.numbers))), locator("Joined files", 0)
         if wanted.are_floats:
-            numbers = to_matrix(stored)
+            numbers: Cells = to_matrix(stored)
         else:
             (batch,) = stored.combine_chunks().to_batches()
             numbers = to_numbers(batch, wanted.columns, locate, request.missing)

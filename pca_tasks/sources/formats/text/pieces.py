@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from pca_tasks.core.buffers import widened
 from pca_tasks.sources.formats.text.decoder import Decoder
 from pca_tasks.sources.formats.text.detection import subtotals, totals
 from pca_tasks.sources.formats.text.detection.below import last_rows
@@ -32,7 +33,7 @@ class Range:
         limits = parser.start, parser.stop
         chunk = parser.source.between(parser.dialect, self.low, self.high, *limits)
         if chunk.data and len((batch := self.decoder.decode(chunk, request)).numbers):
-            subtotals.check_batch(self.decoder, chunk, batch.numbers)
+            subtotals.check_batch(self.decoder, chunk, widened(batch.numbers))
             yield batch
 
 
@@ -49,9 +50,9 @@ class Stream:
         last = None
         for chunk, batch in self._decoded(request):
             if len(batch.numbers):
-                subtotals.check_batch(self.decoder, chunk, batch.numbers)
+                subtotals.check_batch(self.decoder, chunk, widened(batch.numbers))
                 if self.check_totals:
-                    sums.add(batch.numbers[:, : totals.MOST_SUMS])
+                    sums.add(widened(batch.numbers[:, : totals.MOST_SUMS]))
                     last = chunk
                 yield batch
         if last:
