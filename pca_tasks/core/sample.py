@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pca_tasks.core.arrays import Bools, Floats, Ints
 
 Columns = dict[str, NDArray[Any]]
+_SLACK = 1.25  # times the capacity, in samples that wait to be merged
 _MOST_UNMERGED = 64
 
 
@@ -64,8 +65,8 @@ class Sampler:
         return Sample(priority[rows], take(rows), cut)
 
     def thinned(self, samples: Samples) -> Samples:
-        """Merging copies the whole sample, so it waits until the cut would fall by half."""
-        is_due = sum(map(len, samples)) >= 2 * self.capacity or len(samples) > _MOST_UNMERGED
+        """Merging copies the whole sample, so it waits until enough rows would go."""
+        is_due = sum(map(len, samples)) >= _SLACK * self.capacity or len(samples) > _MOST_UNMERGED
         return (self.merge(*samples),) if is_due else samples
 
     def merge(self, *samples: Sample) -> Sample:

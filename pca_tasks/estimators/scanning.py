@@ -90,10 +90,10 @@ class Scanners:
     spare: float = 1  # how many times the sample's size to gather
     n_rows: int = 0  # if they are counted, and all of one group
     _members: dict[Key, Scanner] = field(default_factory=dict, init=False)
-    _capacity: int = field(init=False)
+    _capacity: int = field(init=False)  # of each sample; it only falls
 
     def __post_init__(self) -> None:
-        self._capacity = int(self.spare * self.size([]))
+        self._capacity = sample_size(self._width, spare=self.spare)
 
     def of(self, key: Key) -> Scanner:
         if key not in self._members:
@@ -118,7 +118,7 @@ class Scanners:
 
     def size(self, scans: Iterable[Scan]) -> int:
         """The most rows in any group's sample, given the scans of all groups."""
-        return self._size([scan.tally.n_rows for scan in scans])
+        return sample_size(self._width, [scan.tally.n_rows for scan in scans])
 
     def finalize(self, scans: dict[Key, Scan]) -> dict[Key, Scan]:
         size = self.size(scans.values())
@@ -130,10 +130,11 @@ class Scanners:
 
     def _share_out(self, n_rows: Collection[int]) -> None:
         # Any part of the rows allows as much as all do, so timing cannot change the final sample.
-        self._capacity = min(self._capacity, int(self.spare * self._size(n_rows)))
+        self._capacity = min(self._capacity, sample_size(self._width, n_rows, self.spare))
 
-    def _size(self, n_rows: Collection[int]) -> int:
-        return sample_size(len(self.preparation.spec.features), n_rows)
+    @property
+    def _width(self) -> int:
+        return len(self.preparation.spec.features)
 
 
 def scan(

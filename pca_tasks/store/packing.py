@@ -17,28 +17,28 @@ import numpy as np
 
 def pack(value: object) -> bytes:
     """Fields may be arrays, numbers, text, None, lists, dicts, and dataclasses."""
-    arrays: list[Any] = []
-
-    # Every JSON object is one of ours, so that no key of a dict can pass for one.
-    def describe(item: Any) -> Any:
-        if isinstance(item, np.ndarray):
-            arrays.append(np.ascontiguousarray(item).reshape(-1).view(np.uint8).data)
-            return {"dtype": item.dtype.str, "shape": item.shape}
-        if is_dataclass(item):
-            values = {field.name: getattr(item, field.name) for field in fields(item) if field.init}
-            return {"class": _name(type(item)), "fields": describe(values)}
-        if isinstance(item, dict):
-            return {"keys": list(item), "values": list(map(describe, item.values()))}
-        if isinstance(item, list | tuple):
-            return list(map(describe, item))
-        return item.item() if isinstance(item, np.generic) else item
-
-    header = json.dumps(describe(value)).encode()
+    arrays: list[memoryview] = []
+    header = json.dumps(_described(value, arrays)).encode()
     chunks = [header.ljust(len(header) // 8 * 8 + 15) + b"\n", *arrays]  # aligns the first array
     checksum = 0
     for chunk in chunks:
         checksum = zlib.crc32(chunk, checksum)
     return b"".join([b"%08x" % checksum, *chunks])
+
+
+def _described(item: Any, arrays: list[memoryview]) -> Any:
+    """Every JSON object is one of ours, so that no key of a dict can pass for one."""
+    if isinstance(item, np.ndarray):
+        arrays.append(item.ravel().view(np.uint8).data)
+        return {"dtype": item.dtype.str, "shape": item.shape}
+    if isinstance(item, dict):
+        return {"keys": list(item), "values": _described(list(item.values()), arrays)}
+    if isinstance(item, list | tuple):
+        return [_described(inner, arrays) for inner in item]
+    if is_dataclass(item):
+        values = {field.name: getattr(item, field.name) for field in fields(item) if field.init}
+        return {"class": _name(type(item)), "fields": _described(values, arrays)}
+    return item.item() if isinstance(item, np.generic) else item
 
 
 def unpack(content: bytes, extra: Sequence[type] = ()) -> object:
