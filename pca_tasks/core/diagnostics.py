@@ -41,15 +41,18 @@ def variable_diagnostics(loadings: Floats, std: Floats) -> VariableDiagnostics:
 
 def redundant_pairs(correlation: Floats, most: int = 20) -> list[tuple[int, int, float]]:
     """The most correlated pairs `(i, j, r)` with i < j, strongest first."""
-    above = [row[i + 1 :] for i, row in enumerate(correlation[:-1])]
+    p, cells = len(correlation), correlation.ravel(order="K")
+    if p < 2:
+        return []
+    # Each row's cells above the diagonal are one stretch of the flat, symmetric matrix.
+    bounds = (np.arange(p - 1)[:, None] * [p + 1, p] + [1, p]).ravel()
+    highest, lowest = (of.reduceat(cells, bounds)[::2] for of in (np.maximum, np.minimum))
     # The strongest pairs lie in the rows with the strongest entries, so only those are sorted.
-    strongest = np.array([np.abs(row).max() for row in above])
-    pairs = [
-        (int(i), int(i + 1 + j), float(above[i][j]))
-        for i in np.argsort(-strongest, kind="stable")[:most]
-        for j in np.argsort(-np.abs(above[i]), kind="stable")[:most]
-    ]
-    return sorted(pairs, key=lambda pair: (-abs(pair[2]), pair))[:most]
+    rows = np.sort(np.argsort(-np.maximum(highest, -lowest), kind="stable")[:most])
+    at, others = np.nonzero(np.arange(p) > rows[:, None])
+    r = correlation[rows[at], others]
+    best = np.argsort(-np.abs(r), kind="stable")[:most]
+    return list(zip(rows[at[best]].tolist(), others[best].tolist(), r[best].tolist(), strict=True))
 
 
 def adequacy(correlation: Floats, n_samples: float) -> dict[str, Any]:
@@ -118,8 +121,9 @@ def _chi_square_tail(value: float, df: int) -> float:
     powers = np.arange(df % 2 / 2, df / 2)
     # Terms far from the largest vanish.
     powers = powers[np.abs(powers - min(x, df / 2)) < 10 * math.sqrt(df) + 50]
-    terms = (math.exp(j * math.log(x) - x - math.lgamma(j + 1)) for j in powers.tolist())
-    return min(1.0, sum(terms) + df % 2 * math.erfc(math.sqrt(x)))
+    log_factorials = np.fromiter(map(math.lgamma, (powers + 1).tolist()), float)
+    terms = np.exp(powers * math.log(x) - x - log_factorials)
+    return min(1.0, float(terms.sum()) + df % 2 * math.erfc(math.sqrt(x)))
 
 
 def reconstruction(spectrum: Spectrum, n_samples: float, ddof: int) -> dict[str, NDArray[Any]]:

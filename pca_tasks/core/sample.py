@@ -11,6 +11,7 @@ from pca_tasks.core.arrays import Bools, Floats, Ints
 
 Columns = dict[str, NDArray[Any]]
 _SLACK = 1.25  # times the capacity, in samples that wait to be merged
+_SMALL_BYTES = 64 << 10  # in samples that are cheaper to keep than to merge
 _MOST_UNMERGED = 64
 
 
@@ -22,6 +23,10 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.priority)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(values.nbytes for values in self.columns.values())
 
     def where(self, rows: Bools | Ints) -> "Sample":
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64, copy=False)
@@ -66,7 +71,10 @@ class Sampler:
 
     def thinned(self, samples: Samples) -> Samples:
         """Merging copies the whole sample, so it waits until enough rows would go."""
-        is_due = sum(map(len, samples)) >= _SLACK * self.capacity or len(samples) > _MOST_UNMERGED
+        n_rows = sum(len(sample.priority) for sample in samples)
+        is_due = len(samples) > _MOST_UNMERGED or (
+            n_rows >= _SLACK * self.capacity and sum(s.nbytes for s in samples) >= _SMALL_BYTES
+        )
         return (self.merge(*samples),) if is_due else samples
 
     def merge(self, *samples: Sample) -> Sample:

@@ -11,6 +11,7 @@ _FEWEST_BEYOND = 10  # rows beyond a quantile that is read straight from the sam
 _MARGIN = 1 + 1e-4  # above the values' own error, so that rows tied at a limit never alarm
 _BENDS = np.append(-np.geomspace(0.03, 0.3, 15), np.geomspace(0.03, 30, 30))
 _CANDIDATES = np.append(np.geomspace(1e-3, 100, 300), np.geomspace(110, 1e9, 60))
+_STRIDE = 20  # of a first, rough search among them
 
 
 def is_within_sample(counts: Floats, alpha: float) -> bool:
@@ -51,9 +52,14 @@ def _tail_quantile(values: Floats, counts: Floats, alpha: float) -> float:
     sums = np.log1p(np.outer(bends, excess)) @ counts
     evidence = r * np.log(bends / sums) - sums
     belief = np.exp(evidence - evidence.max())
+
+    def rates(candidates: Floats) -> Floats:
+        # A negative bend is a tail that ends.
+        exponential = np.log1p(np.maximum(bends[:, None] * candidates, -1 + 1e-15))
+        survival: Floats = belief @ (1 + exponential / sums[:, None]) ** -r
+        return survival * ((r + 1) / (total + 1) / belief.sum())
+
     candidates = _CANDIDATES * excess.max()
-    # A negative bend is a tail that ends.
-    exponential = np.log1p(np.outer(bends, candidates).clip(-1 + 1e-15))
-    survival = belief @ (1 + exponential / sums[:, None]) ** -r
-    rate = survival / belief.sum() * (r + 1) / (total + 1)
-    return start + float(np.interp(-alpha, -rate, candidates))
+    first = _STRIDE * int(np.count_nonzero(rates(candidates[_STRIDE::_STRIDE]) > alpha))
+    near = candidates[first : first + _STRIDE + 1]
+    return start + float(np.interp(-alpha, -rates(near), near))

@@ -1,6 +1,6 @@
 """What new rows and batches are judged against, and its stored form."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class Monitor:
 
     def to_document(self) -> dict[str, Any]:
         """These keys stand beside the model's own."""
-        return asdict(self)
+        return dict(vars(self))
 
     @classmethod
     def from_document(cls, document: dict[str, Any], n_features: int) -> "Monitor":

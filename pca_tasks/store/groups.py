@@ -54,7 +54,11 @@ class GroupLedger:
             tables | {"groups": _overview(groups, self._facts)},
             documents | {"groups": _listed(known)},
             shared | _totals(groups, list(known.values())),
-            {name: why for name, why in whole.omitted.items() if name[:-8] not in tables},
+            {
+                name: why
+                for name, why in whole.omitted.items()
+                if name.removesuffix(".parquet") not in tables
+            },
         )
 
     def _note_gaps(self, name: str, columns: list[str], parts: Mapping[Key, Artifacts]) -> None:

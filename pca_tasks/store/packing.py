@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def _described(item: Any, arrays: list[memoryview]) -> Any:
     if isinstance(item, list | tuple):
         return [_described(inner, arrays) for inner in item]
     if is_dataclass(item):
-        values = {field.name: getattr(item, field.name) for field in fields(item) if field.init}
+        values = {name: getattr(item, name) for name in _field_names(type(item))}
         return {"class": _name(type(item)), "fields": _described(values, arrays)}
     return item.item() if isinstance(item, np.generic) else item
 
@@ -59,6 +60,11 @@ def unpack(content: bytes, extra: Sequence[type] = ()) -> object:
         with suppress(ValueError, KeyError, TypeError):
             return json.loads(content[8:position], object_hook=build)
     return None
+
+
+@cache
+def _field_names(cls: Any) -> list[str]:
+    return [field.name for field in fields(cls) if field.init]
 
 
 def _name(cls: type) -> str:
