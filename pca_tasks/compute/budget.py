@@ -8,12 +8,13 @@ import pyarrow as pa
 from pca_tasks.compute.machine import allowed_memory, allowed_threads
 from pca_tasks.config import ComputeConfig
 from pca_tasks.config.sections import SolverName
+from pca_tasks.core.sample_size import sampled_cells
 from pca_tasks.errors import ConfigError
 from pca_tasks.sources.dataset import Dataset
+from pca_tasks.sources.pools import pool_bytes
 
 _PROCESS_BYTES = 170 << 20  # Python and the libraries
 _BYTES_PER_FEATURE = 4 << 10  # its entries in the footers, the model, the tables and the report
-_SAMPLED_ROWS, _SAMPLED_CELLS = 2000, 2_000_000  # at most, where they are wide enough to count
 _SAMPLE_COPIES = 8  # of the sampled rows, while tasks merge them and the limits are fitted
 _BLOCKS_PER_THREAD = 4
 _SLACK_BYTES = 32 << 20  # freed blocks that the allocator keeps
@@ -49,7 +50,7 @@ def first_to_fit(dataset: Dataset, costs: Mapping[SolverName | None, Cost]) -> B
 def _fixed_bytes(dataset: Dataset) -> int:
     """What a job needs on any number of threads, and with any solver."""
     p = len(dataset.features)
-    sampled = min(p * min(dataset.expected_rows or _SAMPLED_ROWS, _SAMPLED_ROWS), _SAMPLED_CELLS)
+    sampled = sampled_cells(p, dataset.expected_rows)
     return _PROCESS_BYTES + p * _BYTES_PER_FEATURE + _SAMPLE_COPIES * 8 * sampled
 
 
@@ -71,4 +72,5 @@ def reading_bytes(dataset: Dataset, threads: int) -> int:
     decoder = max((s.table.memory(s.parts[0].reader.request(True)) for s in holding), default=0)
     has_text = not all(map(pa.types.is_primitive, dataset.schema.types))
     blocks = _BLOCKS_PER_THREAD * block + min(4 * block, _SLACK_BYTES)
-    return threads * (decoder + blocks + has_text * _KEPT_TEXT_BYTES)
+    pool = pool_bytes(roles, dataset.expected_rows, has_text) if roles.group_by else 0
+    return threads * (decoder + blocks + pool + has_text * _KEPT_TEXT_BYTES)

@@ -37,9 +37,11 @@ class Rows:
         """Blocks that are not empty."""
         return _joined(self._from_anywhere(carry), carry)
 
-    def pools(self, carry: bool = False, known: KnownKeys | None = None) -> Iterator[Pool]:
+    def pools(
+        self, carry: bool = False, known: KnownKeys | None = None, n_results: int = 0
+    ) -> Iterator[Pool]:
         """The same rows, ready to be taken apart by group."""
-        return pooled(self.blocks(carry or bool(self._roles.group_by)), known)
+        return pooled(self.blocks(carry or bool(self._roles.group_by)), known, n_results)
 
     def _from_anywhere(self, carry: bool) -> Iterator[Block]:
         def origin(part: Part) -> tuple[object, bool]:

@@ -11,6 +11,7 @@ from pca_tasks.core.partners import ClippedSums
 
 WILD = 2.0  # times as far from the mean as any training value
 _LARGEST = 1e60  # fourth powers must not overflow
+_HEAD_CELLS, _HEAD_CELLS_OF_ALL_GROUPS = 100_000, 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,12 @@ class Observation:
     wild: Floats  # the weight of the wild cells
     least_wild: Floats  # the one nearest the mean
     head: Floats  # the first rows, which show how the batch's own rows depend on each other
+    head_size: int
 
     @classmethod
-    def of(cls, z: Floats, weights: Floats | None, baseline: Baseline) -> "Observation":
+    def of(
+        cls, z: Floats, weights: Floats | None, baseline: Baseline, n_groups: int = 1
+    ) -> "Observation":
         """Summarize one block. NaN marks a missing cell."""
         if weights is not None and not weights.all():
             z, weights = z[weights > 0], weights[weights > 0]
@@ -43,6 +47,7 @@ class Observation:
         are_wild = distances > bar[beyond]
         wild[beyond] = counts @ are_wild
         least_wild[beyond] = distances.min(axis=0, where=are_wild, initial=np.inf)
+        head_size = _head_size(p, n_groups)
         return cls(
             float(counts.sum()),
             float(counts @ counts),
@@ -52,11 +57,12 @@ class Observation:
             ClippedSums.of(z, weights, baseline.factors),
             wild,
             least_wild,
-            z[: _head_size(p)].copy(order="K"),
+            z[:head_size].copy(order="K"),
+            head_size,
         )
 
     def merge(self, other: "Observation") -> "Observation":
-        room = _head_size(len(self.wild)) - len(self.head)
+        room = self.head_size - len(self.head)
         return Observation(
             self.weight + other.weight,
             self.squared_weight + other.squared_weight,
@@ -67,6 +73,7 @@ class Observation:
             self.wild + other.wild,
             np.minimum(self.least_wild, other.least_wild),
             np.vstack([self.head, other.head[:room]]) if room else self.head,
+            self.head_size,
         )
 
     @property
@@ -90,5 +97,6 @@ def _marginals(z: Floats, weights: Floats | None) -> Marginals:
     return Marginals.of(z, weights)
 
 
-def _head_size(n_features: int) -> int:
-    return min(max(100_000 // n_features, 100), 2000)
+def _head_size(n_features: int, n_groups: int) -> int:
+    cells = min(_HEAD_CELLS, _HEAD_CELLS_OF_ALL_GROUPS // n_groups)
+    return min(max(cells // n_features, 100), 2000)

@@ -20,6 +20,10 @@ class Measure(NamedTuple):
     width: int  # of the widest matrix that `of` gives
     blanks: dict[str, Any]  # the diagnostics of a row that has no model
 
+    @property
+    def n_numbers(self) -> int:
+        return self.width + len(self.blanks)
+
 
 class Sheet:
     """One measure of a pool's rows, entered group by group."""

@@ -20,10 +20,10 @@ from pca_tasks.sources.blocks import Block, joined
 from pca_tasks.sources.groups import Grouping, KnownKeys, group_rows
 from pca_tasks.sources.roles import Roles
 
-CARRIED_BYTES = 32 << 20  # in a pool, as kept text may be long
 _ROWS_OF_A_GROUP = 1536
-_CELLS = (1 << 23, 1 << 25)  # the fewest and the most
-_NARROW = 32  # columns; with fewer, a row's id and key weigh as much as its numbers
+_CELLS = (8_000_000, 40_000_000)  # the fewest and the most
+_ROW_CELLS = 12  # for a row's id, draw, key and place, and their sorted copies
+_CARRIED_BYTES = 32 << 20  # as kept text may be long
 
 
 class Share(NamedTuple):
@@ -71,13 +71,27 @@ class Pool:
                 yield Share(key, places, block)
 
 
-def pool_rows(roles: Roles) -> int:
-    """The most rows in a pool of grouped rows."""
-    fewest, most = (cells // max(len(roles.numbers), _NARROW) for cells in _CELLS)
-    return max(min(max(_ROWS_OF_A_GROUP * roles.mixed_groups, fewest), most), roles.block_rows)
+def pool_rows(roles: Roles, n_results: int = 0) -> int:
+    """The most rows in a pool, which leaves room for `n_results` numbers beside each."""
+    row, (fewest, most) = _row_cells(roles), _CELLS
+    cells = min(max(_ROWS_OF_A_GROUP * roles.mixed_groups * row, fewest), most)
+    return cells // (row + n_results)
 
 
-def pooled(blocks: Iterable[Block], known: KnownKeys | None = None) -> Iterator[Pool]:
+def pool_bytes(roles: Roles, n_rows: int, has_text: bool) -> int:
+    """What a pool and its results take of an input of `n_rows`, which is 0 where unknown."""
+    full = pool_rows(roles) * _row_cells(roles)
+    # The scores and the standardized rows are each as wide as the features, at most.
+    return 8 * min(full, 3 * n_rows * _row_cells(roles) or full) + 2 * _CARRIED_BYTES * has_text
+
+
+def _row_cells(roles: Roles) -> int:
+    return len(roles.numbers) + 2 * len(roles.carried) + _ROW_CELLS
+
+
+def pooled(
+    blocks: Iterable[Block], known: KnownKeys | None = None, n_results: int = 0
+) -> Iterator[Pool]:
     """Grouped blocks need their carried columns. Any other block is a pool by itself."""
     matrix: Floats = np.empty((0, 0))
     held: list[Block] = []
@@ -86,13 +100,13 @@ def pooled(blocks: Iterable[Block], known: KnownKeys | None = None) -> Iterator[
         if not block.roles.group_by:
             yield Pool(block)
             continue
-        if held and (n_rows + len(block) > len(matrix) or n_bytes >= CARRIED_BYTES):
+        if held and (n_rows + len(block) > len(matrix) or n_bytes >= _CARRIED_BYTES):
             yield _pool(held, matrix[:n_rows], known)
             held, n_rows, n_bytes = [], 0, 0
         if len(block) > len(matrix):
             _grouping(block, None)  # refuses an id as the key, before a whole pool is read
             # Row-major, since a group's rows are picked from all over it.
-            shape = max(pool_rows(block.roles), len(block)), block.numbers.shape[1]
+            shape = max(pool_rows(block.roles, n_results), len(block)), block.numbers.shape[1]
             matrix = buffers.empty(shape, "C")
         place = matrix[n_rows : n_rows + len(block)]
         place[...] = _compact(block.numbers)

@@ -104,7 +104,8 @@ class Projection:
 
 
 def _partition(router: Router, table: ScoresTable, rows: Rows) -> Frame:
-    sheets = (router.sheet(pool, router.scores) for pool in rows.pools(True, router.known))
+    pools = rows.pools(True, router.known, router.scores.n_numbers)
+    sheets = (router.sheet(pool, router.scores) for pool in pools)
     tables = [table.of(*page) for sheet in sheets for page in sheet.pages()]
     return to_pandas(pa.concat_tables(tables or [table.schema.empty_table()]), is_part=True)
 

@@ -51,12 +51,13 @@ class Observed:
 @dataclass(frozen=True, eq=False)
 class DriftWatcher:
     sampler: Sampler
+    n_groups: int
 
     @classmethod
     def of(cls, scene: Scene) -> "DriftWatcher | None":
         rows = _SAMPLED_CELLS // len(scene.model.features) // scene.n_groups
         size = min(max(rows, _FEWEST_SAMPLED), QUANTILE_ROWS)
-        return None if scene.profile else cls(Sampler(size))
+        return None if scene.profile else cls(Sampler(size), scene.n_groups)
 
     def chunk(self, block: Block, scored: Scored) -> Observed:
         z, weights = _standardized(scored), block.weights
@@ -67,7 +68,7 @@ class DriftWatcher:
                 "weights": np.ones(len(rows)) if weights is None else weights[rows],
             }
 
-        seen = Observation.of(z, weights, scored.scorer.model.monitor.baseline)
+        seen = Observation.of(z, weights, scored.scorer.model.monitor.baseline, self.n_groups)
         return Observed(seen, self.sampler.draw(block.chance, take))
 
     def merge(self, first: Observed, second: Observed) -> Observed:

@@ -109,7 +109,8 @@ class _Work:
                 )
                 for to in self.destinations
             ]
-            for pool in rows.pools(carry=True, known=self.router.known):
+            n_results = sum(to.measure.n_numbers for to in self.destinations)
+            for pool in rows.pools(True, self.router.known, n_results):
                 seen = self.merge(seen, self._score(pool, writers))
         return _Seen(seen.found, seen.sizes, rows.lengths)
 
