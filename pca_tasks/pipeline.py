@@ -11,7 +11,7 @@ from pca_tasks.compute.budget import Budget, scoring_budget
 from pca_tasks.compute.cluster import is_local
 from pca_tasks.config import FitConfig, JobConfig, ScoreConfig, TransformConfig
 from pca_tasks.config.jobs import Job
-from pca_tasks.errors import DriftError, redact
+from pca_tasks.errors import ConfigError, DriftError, listing, redact
 from pca_tasks.estimators.results import check_results, check_spectrum
 from pca_tasks.estimators.solvers import SOLVERS, fit_budget
 from pca_tasks.features.missing import POLICIES
@@ -43,7 +43,7 @@ def run_fit(job: Job[FitConfig], steps: ModuleType = stages) -> Run:
     projects = config.project.enabled or config.standardize.write
     with _prepared(_ingest(job, step), config, projects) as dataset, new_run(job) as run:
         run.record_time("ingest", start)
-        reference = _reference(config.decompose.align, run)
+        reference = _reference(config.decompose.align, dataset, run)
         summary, decomposition, model = _fit(dataset, config, reference, step, run)
         step.explain(decomposition, model, run=run)
         if projects:
@@ -67,6 +67,8 @@ def run_fit(job: Job[FitConfig], steps: ModuleType = stages) -> Run:
 def _fit(
     dataset: Dataset, config: FitConfig, reference: Model | None, step: Steps, run: RunWriter | None
 ) -> tuple[stages.Summary, stages.Decomposition, Model]:
+    if reference and (mismatch := _other_groups(reference, dataset)):
+        raise ConfigError(f"The model to align with {mismatch}. Align with one of its groups.")
     solver, outliers = config.decompose.solver, config.outliers
     summary = step.summarize(dataset, config.missing, solver=solver, outliers=outliers, run=run)
     statistics = step.standardize(summary, config.standardize, run=run)
@@ -98,7 +100,7 @@ def run_score(job: Job[ScoreConfig], steps: ModuleType = stages) -> Run:
     step, config, start = cast(Steps, steps), job.config, time.perf_counter()
     model, origin, warnings = load_model(config.model, job.as_of)
     dataset = _ingest(job, step, model)
-    scoring_budget(dataset)
+    scoring_budget(dataset, len(model.members))
     check_results(dataset, model.n_components)
     with new_run(job) as run:
         run.record_time("ingest", start)
@@ -126,8 +128,9 @@ def preview(job: Job[JobConfig]) -> tuple[Dataset, Budget]:
         dataset = _ingest(job, step)
         return dataset, _fit_budget(dataset, job.config)
     assert isinstance(job.config, ScoreConfig)
-    dataset = _ingest(job, step, load_model(job.config.model, job.as_of).model)
-    return dataset, scoring_budget(dataset)
+    model = load_model(job.config.model, job.as_of).model
+    dataset = _ingest(job, step, model)
+    return dataset, scoring_budget(dataset, len(model.members))
 
 
 def _ingest(job: Job[JobConfig], step: Steps, model: Model | None = None) -> Dataset:
@@ -167,15 +170,30 @@ def _prepared(dataset: Dataset, config: FitConfig, projects: bool) -> Iterator[D
         yield dataset
 
 
-def _reference(align: bool | str, run: RunWriter) -> Model | None:
+def _reference(align: bool | str, dataset: Dataset, run: RunWriter) -> Model | None:
     """The model whose signs to follow: a pinned one, else the job's own at the run's date."""
     if isinstance(align, str):
         model, origin, warnings = load_model(align, run.job.as_of)
         run.warn(*warnings)
-    elif align and (earlier := run.earlier_model()):
+    elif align and (earlier := _earlier(dataset, run)):
         model, origin = earlier
     else:
         run.record(alignment=None)
         return None
     run.record(alignment={"reference": redact(origin)})
     return model
+
+
+def _earlier(dataset: Dataset, run: RunWriter) -> tuple[Model, str] | None:
+    earlier = run.earlier_model()
+    if earlier and (mismatch := _other_groups(earlier[0], dataset)):
+        run.warn(f"The signs cannot follow the run {earlier[1]}, which {mismatch}.")
+        return None
+    return earlier
+
+
+def _other_groups(reference: Model, dataset: Dataset) -> str | None:
+    """One model for all rows can guide every group, but a group's only guides its namesake."""
+    if (by := reference.spec.group_by) and by != dataset.roles.group_by:
+        return f"is grouped by {listing(by)}, unlike this fit"
+    return None

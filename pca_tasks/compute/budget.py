@@ -1,5 +1,6 @@
 """Finding the threads that fit the memory, before any row is read."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 from pca_tasks.compute.machine import allowed_memory, allowed_threads
 from pca_tasks.config import ComputeConfig
 from pca_tasks.config.sections import SolverName
+from pca_tasks.core.observation import head_size
 from pca_tasks.core.sample_size import sampled_cells
 from pca_tasks.errors import ConfigError
 from pca_tasks.sources.dataset import Dataset
@@ -19,6 +21,9 @@ _SAMPLE_COPIES = 8  # of the sampled rows, while tasks merge them and the limits
 _BLOCKS_PER_THREAD = 4
 _SLACK_BYTES = 32 << 20  # freed blocks that the allocator keeps
 _KEPT_TEXT_BYTES = 48 << 20  # a few batches of it, and a row group of the scores
+GROUP_BYTES = 64 << 10  # of Python objects
+_SAMPLED_OF_A_GROUP = 100  # rows of a batch
+_JUDGING_COPIES = 6  # in the tasks, and in the merges that wait
 
 # The bytes that some work needs at its peak, on a number of threads.
 Cost = Callable[[int], int]
@@ -31,8 +36,18 @@ class Budget:
     memory: int  # the expected peak, in bytes
 
 
-def scoring_budget(dataset: Dataset) -> Budget:
-    return first_to_fit(dataset, {None: lambda threads: reading_bytes(dataset, threads)})
+def scoring_budget(dataset: Dataset, n_groups: int = 1) -> Budget:
+    """For a pass that scores the rows, and judges this many groups of them."""
+    groups = _judging_bytes(dataset, n_groups) if n_groups > 1 else 0
+    return first_to_fit(dataset, {None: lambda threads: groups + reading_bytes(dataset, threads)})
+
+
+def _judging_bytes(dataset: Dataset, n_groups: int) -> int:
+    """The groups' models, and the rows that are kept of each for its verdict and its plots."""
+    p = len(dataset.features)
+    rows = _JUDGING_COPIES * n_groups * (head_size(p, n_groups) + _SAMPLED_OF_A_GROUP)
+    rows = min(rows, _JUDGING_COPIES * dataset.expected_rows or rows)
+    return 8 * p * rows + n_groups * (GROUP_BYTES + p * _BYTES_PER_FEATURE)
 
 
 def first_to_fit(dataset: Dataset, costs: Mapping[SolverName | None, Cost]) -> Budget:
@@ -44,7 +59,10 @@ def first_to_fit(dataset: Dataset, costs: Mapping[SolverName | None, Cost]) -> B
             if memory <= limit:
                 return Budget(solver, threads, memory)
         needs.append(memory)
-    raise out_of_memory(dataset.compute, min(needs), f"{len(dataset.features):,} features")
+    cause = f"{len(dataset.features):,} features"
+    if (n_groups := dataset.roles.mixed_groups) > 1:
+        cause = f"at least {n_groups:,} groups of {cause}"
+    raise out_of_memory(dataset.compute, min(needs), cause)
 
 
 def _fixed_bytes(dataset: Dataset) -> int:
@@ -61,6 +79,11 @@ def out_of_memory(compute: ComputeConfig, needed: int, cause: str) -> ConfigErro
         f"allows {allowed_memory(compute) / 2**20:,.0f} MiB. "
         "Allow more, or use fewer features."
     )
+
+
+def tallies_held(dataset: Dataset, threads: int) -> int:
+    """Each thread merges into a new tally, and one waits at each level of the tree."""
+    return 3 * threads + math.ceil(math.log2(len(dataset.parts)))
 
 
 def reading_bytes(dataset: Dataset, threads: int) -> int:

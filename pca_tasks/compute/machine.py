@@ -17,11 +17,6 @@ from pca_tasks.config import ComputeConfig
 # For fewer features, BLAS's threads mostly spin, and take cores from the decoders.
 _THREADED_FROM = 256
 
-_lock = threading.Lock()
-_limits: list[int] = []
-_ceiling: list[int] = []
-_original: list[Any] = []
-
 
 def allowed_threads(compute: ComputeConfig) -> int:
     return compute.threads or int(CPU_COUNT)
@@ -63,24 +58,43 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+class _BlasLimits:
+    """The limit is process-wide, so jobs that overlap share the lowest one."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._asked: list[int] = []
+        self._ceiling = 1  # the caller's own limit, such as joblib sets in its workers
+        self._original: Any = None
+
+    def add(self, count: int) -> None:
+        with self._lock:
+            if not self._asked:
+                self._ceiling = min((each["num_threads"] for each in _blas().info()), default=1)
+                self._original = _blas().limit(limits=None)
+            self._asked.append(count)
+            self._apply()
+
+    def remove(self, count: int) -> None:
+        with self._lock:
+            self._asked.remove(count)
+            if self._asked:
+                self._apply()
+            else:
+                self._original.restore_original_limits()
+
+    def _apply(self) -> None:
+        _blas().limit(limits=min(self._ceiling, *self._asked))
+
+
+_limits = _BlasLimits()
+
+
 @contextmanager
 def blas_threads(count: int, n_features: int = _THREADED_FROM) -> Iterator[None]:
-    """Limit BLAS. The limit is process-wide, so jobs that overlap share the lowest one."""
     count = count if n_features >= _THREADED_FROM else 1
-    with _lock:
-        # Never above the caller's own limit, such as joblib sets in its workers.
-        present = (library["num_threads"] for library in _blas().info())
-        ceiling = _ceiling[0] if _limits else min(present, default=count)
-        _ceiling[:], count = [ceiling], min(count, ceiling)
-        _limits.append(count)
-        undo = _blas().limit(limits=min(_limits))
-        _original[:] = _original or [undo]
+    _limits.add(count)
     try:
         yield
     finally:
-        with _lock:
-            _limits.remove(count)
-            if _limits:
-                _blas().limit(limits=min(_limits))
-            else:
-                _original.pop().restore_original_limits()
+        _limits.remove(count)

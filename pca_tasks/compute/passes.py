@@ -46,13 +46,14 @@ class Node(Generic[T]):
 class Pass:
     """Builds and runs the graph. Functions must pickle, and only the result returns."""
 
-    def __init__(self, dataset: Dataset, label: str, threads: int) -> None:
+    def __init__(self, dataset: Dataset, label: str, threads: int, n_results: int = 0) -> None:
+        """`n_results` is how many numbers the work makes of each row."""
         self._dataset, self._label, self._threads = dataset, label, threads
         self._name = f"{label}-{uuid.uuid4().hex}"
         self._calls: dict[Any, Any] = {}
         self._reads: dict[str, tuple[Callable[[Rows], Any], Sequence[Part]]] = {}
         self._bytes = sum(map(_cost, dataset.parts))
-        self._task_bytes = _task_bytes(dataset, self._bytes)
+        self._task_bytes = _task_bytes(dataset, self._bytes, n_results)
 
     def split(self, parts: Sequence[Part]) -> list[list[Part]]:
         """The parts of each task."""
@@ -159,13 +160,13 @@ def _cost(part: Part) -> int:
     return part.piece.size + _PART_OVERHEAD
 
 
-def _task_bytes(dataset: Dataset, total: int) -> float:
+def _task_bytes(dataset: Dataset, total: int, n_results: int) -> float:
     roles, least, most = dataset.roles, _LEAST_TASK_BYTES, TASK_BYTES
     if roles.mixed_groups > 1:
         # A task pays for each group in each pool, so it gets as many rows as one pool holds.
         row_bytes = 8 * (len(roles.numbers) + len(roles.carried))
         least = max(least, roles.mixed_groups * _LEAST_ROWS_OF_A_GROUP * row_bytes)
-        most = max(most, pool_rows(roles) * row_bytes - max(map(_cost, dataset.parts)))
+        most = max(most, pool_rows(roles, n_results) * row_bytes - max(map(_cost, dataset.parts)))
     return min(most, max(total / _TASKS_WANTED, least))
 
 

@@ -45,7 +45,8 @@ def redundant_pairs(correlation: Floats, most: int = 20) -> list[tuple[int, int,
     if p < 2:
         return []
     # Each row's cells above the diagonal are one stretch of the flat, symmetric matrix.
-    bounds = (np.arange(p - 1)[:, None] * [p + 1, p] + [1, p]).ravel()
+    starts = np.arange(p - 1) * (p + 1) + 1
+    bounds: Ints = np.column_stack([starts, np.arange(1, p) * p]).ravel()
     highest, lowest = (of.reduceat(cells, bounds)[::2] for of in (np.maximum, np.minimum))
     # The strongest pairs lie in the rows with the strongest entries, so only those are sorted.
     rows = np.sort(np.argsort(-np.maximum(highest, -lowest), kind="stable")[:most])

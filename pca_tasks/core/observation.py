@@ -47,7 +47,7 @@ class Observation:
         are_wild = distances > bar[beyond]
         wild[beyond] = counts @ are_wild
         least_wild[beyond] = distances.min(axis=0, where=are_wild, initial=np.inf)
-        head_size = _head_size(p, n_groups)
+        n_first = head_size(p, n_groups)
         return cls(
             float(counts.sum()),
             float(counts @ counts),
@@ -57,8 +57,8 @@ class Observation:
             ClippedSums.of(z, weights, baseline.factors),
             wild,
             least_wild,
-            z[:head_size].copy(order="K"),
-            head_size,
+            z[:n_first].copy(order="K"),
+            n_first,
         )
 
     def merge(self, other: "Observation") -> "Observation":
@@ -97,6 +97,7 @@ def _marginals(z: Floats, weights: Floats | None) -> Marginals:
     return Marginals.of(z, weights)
 
 
-def _head_size(n_features: int, n_groups: int) -> int:
+def head_size(n_features: int, n_groups: int) -> int:
+    """How many of a group's first rows are kept."""
     cells = min(_HEAD_CELLS, _HEAD_CELLS_OF_ALL_GROUPS // n_groups)
     return min(max(cells // n_features, 100), 2000)

@@ -56,8 +56,9 @@ def _tail_quantile(values: Floats, counts: Floats, alpha: float) -> float:
     def rates(candidates: Floats) -> Floats:
         # A negative bend is a tail that ends.
         exponential = np.log1p(np.maximum(bends[:, None] * candidates, -1 + 1e-15))
-        survival: Floats = belief @ (1 + exponential / sums[:, None]) ** -r
-        return survival * ((r + 1) / (total + 1) / belief.sum())
+        survival = belief @ (1 + exponential / sums[:, None]) ** -r
+        shares: Floats = survival * ((r + 1) / (total + 1) / belief.sum())
+        return shares
 
     candidates = _CANDIDATES * excess.max()
     first = _STRIDE * int(np.count_nonzero(rates(candidates[_STRIDE::_STRIDE]) > alpha))

@@ -1,6 +1,5 @@
 """The solvers: what each needs of the rows and of the memory. A new one is one more class."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from pca_tasks.compute.budget import Budget, first_to_fit, reading_bytes
+from pca_tasks.compute.budget import Budget, first_to_fit, reading_bytes, tallies_held
 from pca_tasks.config import SelectConfig
 from pca_tasks.config.sections import SolverName
 from pca_tasks.core.arrays import Floats
@@ -19,6 +18,7 @@ from pca_tasks.core.selection import needs_whole_spectrum, settled
 from pca_tasks.core.solvers import solve_exact, solve_gram
 from pca_tasks.core.spectrum import Spectrum
 from pca_tasks.errors import ConfigError
+from pca_tasks.estimators.groups import GroupCost
 from pca_tasks.estimators.training_rows import TrainingRows
 from pca_tasks.features.missing import Policy, with_mean
 from pca_tasks.sources.dataset import Dataset
@@ -80,7 +80,8 @@ class _Exact(Solver):
     def memory(self, dataset: Dataset, policy: Policy, n_rows: int, threads: int) -> int:
         matrix = 8 * len(dataset.features) ** 2
         tally = matrix * policy.matrices_per_tally
-        return max(
+        groups = GroupCost.of(dataset, policy, threads)(dataset.roles.mixed_groups)
+        return groups + max(
             reading_bytes(dataset, threads) + tally * tallies_held(dataset, threads),
             8 * matrix + tally,
         )
@@ -138,11 +139,6 @@ def _rows(problem: Problem) -> TrainingRows:
     if problem.rows is None:
         raise ConfigError("That run saved no covariance matrix, so it cannot be solved again.")
     return problem.rows
-
-
-def tallies_held(dataset: Dataset, threads: int) -> int:
-    """Each thread merges into a new tally, and one waits at each level of the tree."""
-    return 3 * threads + math.ceil(math.log2(len(dataset.parts)))
 
 
 def fit_budget(

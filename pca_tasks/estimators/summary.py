@@ -13,11 +13,12 @@ from pca_tasks.config import MissingConfig
 from pca_tasks.config.sections import SolverName
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.dominance import Cell, dominant_cells
+from pca_tasks.core.gaussian import EmResult
 from pca_tasks.core.moments import Marginals, Moments
 from pca_tasks.core.pairwise import PairMoments
 from pca_tasks.core.robust import Fence
 from pca_tasks.core.tally import Extremes, Tally, UsedRows
-from pca_tasks.errors import InputError, listing, quote
+from pca_tasks.errors import InputError, counted, listing, quote
 from pca_tasks.estimators.advice import advice
 from pca_tasks.estimators.em import maximise
 from pca_tasks.estimators.settling import Settled
@@ -61,8 +62,8 @@ class Profile:
         return self.spec.features
 
     def artifacts(self) -> Artifacts:
-        counted = {"rows": self.rows.model_dump(exclude_unset=True), "n_samples": self.n_samples}
-        return Artifacts(facts=self.facts | counted)
+        counts = {"rows": self.rows.model_dump(exclude_unset=True), "n_samples": self.n_samples}
+        return Artifacts(facts=self.facts | counts)
 
     def blas(self) -> AbstractContextManager[None]:
         """The job's share of the cores, for work on these features outside a pass."""
@@ -120,38 +121,38 @@ def summary_of(
     facts = facts | {"left_out": dataset.roles.left_out | group.left_out}
     if policy.reads_again and isinstance(products, PairMoments):
         em = maximise(products, rows)
-        mean, products, counts = (
-            em.moments.mean,
-            em.moments.scatter,
-            np.full(len(mean), used.weight),
-        )
-        squares = np.diag(products)
+        mean, products = em.moments.mean, em.moments.scatter
+        squares, counts = np.diag(products), np.full(len(mean), used.weight)
         facts["em"] = {"passes": em.passes, "converged": em.converged, "change": em.change}
-        if em.converged:
-            listener().note(f"EM converged in {em.passes} passes.")
-        else:
-            warnings.append(
-                f"EM did not converge in {em.passes} passes: the last moved an estimate by "
-                f"{em.change:.2g} standard units. Exclude the columns with the most holes."
-            )
+        warnings += _em_warnings(em)
     assert budget.solver
     profile = Profile(
-        spec,
-        policy,
-        budget.solver,
-        row_counts,
-        used.weight,
-        mean,
-        used.extremes,
-        tally.n_missing,
-        facts,
-        tuple(warnings),
-        sample,
-        budget.threads,
-        fence,
-        cells,
+        spec=spec,
+        policy=policy,
+        solver=budget.solver,
+        rows=row_counts,
+        n_samples=used.weight,
+        mean=mean,
+        extremes=used.extremes,
+        n_missing=tally.n_missing,
+        facts=facts,
+        warnings=tuple(warnings),
+        sample=sample,
+        threads=budget.threads,
+        fence=fence,
+        dominant_cells=cells,
     )
     return Summary(profile, squares, counts, products, rows)
+
+
+def _em_warnings(em: EmResult) -> list[str]:
+    if em.converged:
+        listener().note(f"EM converged in {em.passes} passes.")
+        return []
+    return [
+        f"EM did not converge in {em.passes} passes: the last moved an estimate by "
+        f"{em.change:.2g} standard units. Exclude the columns with the most holes."
+    ]
 
 
 def _enough_rows(dataset: Dataset, tally: Tally) -> UsedRows:
@@ -163,8 +164,8 @@ def _enough_rows(dataset: Dataset, tally: Tally) -> UsedRows:
 def too_few_rows(dataset: Dataset, n_usable: int, n_read: int) -> InputError:
     advice = " Check input.filters and input.window." if dataset.is_filtered else ""
     return InputError(
-        f"{dataset.name} has {n_usable} usable rows of {n_read:,} read, and PCA needs at least 2."
-        + advice
+        f"{dataset.name} has {counted(n_usable, 'usable row')} of {n_read:,} read, and PCA needs "
+        f"at least 2.{advice}"
     )
 
 

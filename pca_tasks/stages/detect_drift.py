@@ -7,7 +7,7 @@ from pca_tasks.config import ProjectionConfig, ReportConfig
 from pca_tasks.core.drift import judge
 from pca_tasks.errors import ConfigError
 from pca_tasks.sources.groups import Grouped
-from pca_tasks.stages.fleet import fleet_verdict
+from pca_tasks.stages.batch_verdict import batch_verdict
 from pca_tasks.stages.project import Projection
 from pca_tasks.stages.stage import per_group, stage
 from pca_tasks.store.artifacts import Artifacts
@@ -48,7 +48,7 @@ def detect_drift(projection: Projection, *, run: RunWriter | None = None) -> dic
         projection = replace(projection, settings=ProjectionConfig(), report=quiet).read()
     judged: Any = per_group(_judge)(projection.findings)  # type: ignore[arg-type]
     return (
-        Verdict(judged, fleet_verdict(judged)) if isinstance(judged, Grouped) else Verdict(judged)
+        Verdict(judged, batch_verdict(judged)) if isinstance(judged, Grouped) else Verdict(judged)
     )
 
 

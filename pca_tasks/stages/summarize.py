@@ -9,7 +9,7 @@ from pca_tasks.config import MissingConfig, OutliersConfig
 from pca_tasks.config.sections import SolverName
 from pca_tasks.core.groups import EVERYONE, Key, in_order
 from pca_tasks.errors import counted
-from pca_tasks.estimators.groups import group_check
+from pca_tasks.estimators.groups import GroupCheck
 from pca_tasks.estimators.refit import scan_changed
 from pca_tasks.estimators.scanning import Scan, Scanners, scan
 from pca_tasks.estimators.screening import no_features
@@ -83,7 +83,7 @@ def _first_read(
     """Also counts the files that did not have to be read."""
     assert budget.solver
     products = SOLVERS[budget.solver].forms_matrix
-    check = group_check(dataset, policy, budget)
+    check = GroupCheck.of(dataset, policy, budget)
     scanners = Scanners(Preparation(dataset.spec), policy, products, check)
     # The other solvers read every row anyway.
     if run and products and any(file.identity for file in dataset.files):

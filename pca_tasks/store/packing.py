@@ -20,7 +20,10 @@ def pack(value: object) -> bytes:
     """Fields may be arrays, numbers, text, None, lists, dicts, and dataclasses."""
     arrays: list[memoryview] = []
     header = json.dumps(_described(value, arrays)).encode()
-    chunks = [header.ljust(len(header) // 8 * 8 + 15) + b"\n", *arrays]  # aligns the first array
+    chunks: list[Any] = [
+        header.ljust(len(header) // 8 * 8 + 15) + b"\n",
+        *arrays,
+    ]  # aligns the first array
     checksum = 0
     for chunk in chunks:
         checksum = zlib.crc32(chunk, checksum)
@@ -37,8 +40,9 @@ def _described(item: Any, arrays: list[memoryview]) -> Any:
     if isinstance(item, list | tuple):
         return [_described(inner, arrays) for inner in item]
     if is_dataclass(item):
-        values = {name: getattr(item, name) for name in _field_names(type(item))}
-        return {"class": _name(type(item)), "fields": _described(values, arrays)}
+        kind: Any = type(item)
+        values = {name: getattr(item, name) for name in _field_names(kind)}
+        return {"class": _name(kind), "fields": _described(values, arrays)}
     return item.item() if isinstance(item, np.generic) else item
 
 

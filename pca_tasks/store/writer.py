@@ -8,7 +8,7 @@ from typing import Any
 
 from pca_tasks.config import JobConfig
 from pca_tasks.config.jobs import Job
-from pca_tasks.errors import redact
+from pca_tasks.errors import redact_within
 from pca_tasks.model import Model
 from pca_tasks.progress import listener
 from pca_tasks.sources.groups import Grouped
@@ -40,7 +40,7 @@ class RunWriter:
             run=self.id,
             as_of=job.as_of,
             started=job.started,
-            settings=_redacted(job.config.model_dump(mode="json")),
+            settings=redact_within(job.config.model_dump(mode="json")),
             warnings=[],
             artifacts=[],
             omitted={},
@@ -178,11 +178,3 @@ def _model_facts(model: Model) -> Artifacts:
         "explained_variance_ratio": model.explained_variance_ratio.tolist(),
     }
     return Artifacts(facts=facts | ({} if model.ddof is None else {"ddof": model.ddof}))
-
-
-def _redacted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_redacted(inner) for inner in value]
-    return redact(value) if isinstance(value, str) else value

@@ -7,7 +7,7 @@ import numpy as np
 from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.baseline import QUANTILE_ROWS, QUANTILES, quantiles
 from pca_tasks.core.observation import Observation
-from pca_tasks.core.sample import Columns, Sample, Sampler
+from pca_tasks.core.sample import Columns, Sample, Sampler, Samples
 from pca_tasks.model import Model
 from pca_tasks.model.scorer import Scored
 from pca_tasks.sources.blocks import Block
@@ -23,13 +23,15 @@ _FEWEST_SAMPLED = 100  # rows
 @dataclass(frozen=True, eq=False)
 class Observed:
     seen: Observation
-    sample: Sample  # `z` and `weights`
+    samples: Samples  # `z` and `weights`
+    sampler: Sampler
 
     def distributions(self, model: Model, features: list[str]) -> tables.Columns:
         """The quantiles of the first few features, in training and here, in their own units."""
         features, trained = features[:_MOST_DRAWN], model.monitor.baseline.quantiles
         places = [model.features.index(name) for name in features]
-        batch = np.array([self._quantiles(at) for at in places])
+        sample = self.sampler.merge(*self.samples)
+        batch = np.array([self._quantiles(sample, at) for at in places])
         training = np.full(batch.shape, np.nan) if trained is None else trained[places]
         mean, std = model.mean[places, None], model.std[places, None]
         return {
@@ -39,9 +41,9 @@ class Observed:
             "batch": (mean + std * batch).ravel(),
         }
 
-    def _quantiles(self, at: int) -> Floats:
+    def _quantiles(self, sample: Sample, at: int) -> Floats:
         found = np.full(len(QUANTILES), np.nan)
-        z, weights = self.sample.columns["z"][:, at], self.sample.columns["weights"]
+        z, weights = sample.columns["z"][:, at], sample.columns["weights"]
         if (rows := ~np.isnan(z) & (weights > 0)).any():
             found = quantiles(z[rows, None], weights[rows])[0]
             found[[0, -1]] = self.seen.lowest[at], self.seen.highest[at]
@@ -69,12 +71,11 @@ class DriftWatcher:
             }
 
         seen = Observation.of(z, weights, scored.scorer.model.monitor.baseline, self.n_groups)
-        return Observed(seen, self.sampler.draw(block.chance, take))
+        return Observed(seen, (self.sampler.draw(block.chance, take),), self.sampler)
 
     def merge(self, first: Observed, second: Observed) -> Observed:
-        return Observed(
-            first.seen.merge(second.seen), self.sampler.merge(first.sample, second.sample)
-        )
+        samples = self.sampler.thinned(first.samples + second.samples)
+        return Observed(first.seen.merge(second.seen), samples, self.sampler)
 
     def artifacts(self, found: Observed, numbering: Numbering) -> Artifacts:
         return Artifacts()  # the verdict is a stage of its own

@@ -71,7 +71,7 @@ def score_rows(
         for key, scene in scenes.items()
     }
     work = _Work(router, watchers, destinations, dataset.roles.group_by)
-    graph = Pass(dataset, "project", scoring_budget(dataset).threads)
+    graph = Pass(dataset, "project", _threads(dataset, scenes), work.n_results)
     tasks = graph.split(dataset.parts)
     nodes = [graph.read(partial(work.over, at), parts) for at, parts in enumerate(tasks)]
     seen = graph.compute(graph.fold(work.merge, nodes))
@@ -84,6 +84,13 @@ def score_rows(
         if key in seen.found
     }
     return Outcome(findings, seen.sizes, len(tasks))
+
+
+def _threads(dataset: Dataset, scenes: Mapping[Key, Scene]) -> int:
+    if (profile := next(iter(scenes.values())).profile) is None:
+        return scoring_budget(dataset, len(scenes)).threads
+    # The groups of a fit still hold the memory that its first read allowed for them.
+    return (len(scenes) > 1 and profile.threads) or scoring_budget(dataset).threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +107,10 @@ class _Work:
     destinations: Sequence[Destination]
     group_by: tuple[str, ...]
 
+    @property
+    def n_results(self) -> int:
+        return sum(to.measure.n_numbers for to in self.destinations)
+
     def over(self, index: int, rows: Rows) -> _Seen:
         seen = _Seen()
         with ExitStack() as stack:
@@ -109,8 +120,7 @@ class _Work:
                 )
                 for to in self.destinations
             ]
-            n_results = sum(to.measure.n_numbers for to in self.destinations)
-            for pool in rows.pools(True, self.router.known, n_results):
+            for pool in rows.pools(True, self.router.known, self.n_results):
                 seen = self.merge(seen, self._score(pool, writers))
         return _Seen(seen.found, seen.sizes, rows.lengths)
 

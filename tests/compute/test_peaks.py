@@ -49,6 +49,10 @@ def lists(n_rows, width):
     return {"e": pa.FixedSizeListArray.from_arrays(values, width)}
 
 
+def mixed(n_rows, n_columns, n_groups):
+    return noise(n_rows, n_columns) | {"unit": np.arange(n_rows) % n_groups}
+
+
 SHAPES = {
     "float32": (lambda: noise(120_000, 200, "f4"), {}),
     "embeddings": (lambda: lists(40_000, 384), {}),
@@ -58,6 +62,7 @@ SHAPES = {
     "csv": (lambda: noise(250_000, 12), {"compute.threads": 1}),
     "csv of amounts": (lambda: amounts(150_000, 12), {}),
     "pairwise": (lambda: noise(10_000, 600, holes=50_000), {"missing.method": "pairwise"}),
+    "groups": (lambda: mixed(600_000, 20, 300), {"input.group_by": "unit"}),
     "gram": (lambda: noise(200, 8000), {}),
 }
 

@@ -36,16 +36,28 @@ def grouped(data, output, k=None, **options):
     return fit(data, output, k, **{"input__group_by": "unit", **options})
 
 
+def cut_small(patch, block_rows, pool_cells):
+    patch.setattr("pca_tasks.sources.formats.parquet.inspection.PIECE_BYTES", 1)
+    patch.setattr("pca_tasks.compute.passes.TASK_BYTES", 300_000)
+    patch.setattr("pca_tasks.compute.rows._SMALL_BYTES", 0)
+    patch.setattr("pca_tasks.sources.roles.block_rows", lambda _: block_rows)
+    patch.setattr("pca_tasks.sources.pools._CELLS", (pool_cells, pool_cells))
+
+
 @settings(max_examples=10)
 @given(
     n_files=st.integers(1, 7),
     group_rows=st.sampled_from([11, 100, 1000]),
+    block_rows=st.sampled_from([17, 4000]),
+    pool_cells=st.sampled_from([1, 5000, 10**6]),
     seed=st.integers(0, 99),
     method=st.sampled_from(["drop", "mean", "pairwise"]),
     weighted=st.booleans(),
     scale=st.booleans(),
 )
-def test_grouped_equals_separate(n_files, group_rows, seed, method, weighted, scale):
+def test_grouped_equals_separate(
+    n_files, group_rows, block_rows, pool_cells, seed, method, weighted, scale
+):
     frame, random = fleet(seed=seed), np.random.default_rng(seed)
     frame.iloc[:, :6] = frame.iloc[:, :6].mask(random.random((len(frame), 6)) < 0.01)
     frame["w"] = random.integers(0, 4, len(frame))
@@ -58,8 +70,7 @@ def test_grouped_equals_separate(n_files, group_rows, seed, method, weighted, sc
         "project__diagnostics": True,
     }
     with tempfile.TemporaryDirectory() as root, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pca_tasks.sources.formats.parquet.inspection.PIECE_BYTES", 1)
-        patch.setattr("pca_tasks.compute.passes.TASK_BYTES", 300_000)
+        cut_small(patch, block_rows, pool_cells)
         data = write_parts(frame, Path(root, "data"), n_files, row_group_size=group_rows)
         run = grouped(data, Path(root, "all"), **options)
         passed = frame[frame["w"] < 3].reset_index(drop=True)
@@ -76,6 +87,69 @@ def test_grouped_equals_separate(n_files, group_rows, seed, method, weighted, sc
             assert_allclose(mine.baseline.kurtosis, theirs.baseline.kurtosis)
             beyond = run.model.component_names[alone.model.n_components :]
             assert run.scores.loc[of_unit(passed, unit), beyond].isna().all(axis=None)
+
+
+def test_a_large_group_among_tiny_ones_samples_as_its_own_fit_does(tmp_path, monkeypatch):
+    monkeypatch.setattr("pca_tasks.core.sample_size._CELLS_OF_ALL_GROUPS", 6 * 21_000)
+    frame = low_rank(45_000).assign(unit="large")
+    frame.loc[::50, "unit"] = [f"tiny {at % 30}" for at in range(900)]
+    data, options = write_parts(frame, tmp_path / "data", 3), {"project__enabled": False}
+    mine = grouped(data, tmp_path / "all", 2, **options).model.group("large").monitor
+    only = [["unit", "==", "large"]]
+    theirs = fit(data, tmp_path / "one", 2, input__filters=only, **options).model.monitor
+    assert mine.baseline.n_sampled == pytest.approx(20_000)
+    assert vars(mine.limits) == pytest.approx(vars(theirs.limits))
+    assert_allclose(mine.baseline.quantiles, theirs.baseline.quantiles)
+
+
+def test_large_groups_share_the_sampled_rows_that_small_ones_leave(monkeypatch):
+    monkeypatch.setattr("pca_tasks.core.sample_size._CELLS_OF_ALL_GROUPS", 6 * 1000)
+    units = np.random.default_rng(0).permutation(np.repeat([*"abcd"], [30, 70, 900, 3000]))
+    model = fit_model(low_rank(4000).assign(unit=units), 2, group_by="unit")
+    sampled = [model.group(unit).monitor.baseline.n_sampled for unit in "abcd"]
+    assert sampled == pytest.approx([30, 70, 450, 450])
+
+
+def test_a_batch_in_many_pools_is_judged_as_each_group_alone_is(tmp_path, monkeypatch):
+    frame = fleet(400)
+    model = grouped(frame, tmp_path / "fit", 2).model
+    frame.loc[600:900, "x1"] += 8 * frame["x1"].std()
+    frame["time"] = np.arange(len(frame))
+    options = {"overrides": {"input.time": "time"}}
+    cut_small(monkeypatch, block_rows=23, pool_cells=9000)
+    data = write_parts(frame, tmp_path / "batch", 2)
+    run = pca_tasks.score(data, model=tmp_path / "fit", output=tmp_path / "all", **options)
+    monkeypatch.undo()
+    for at, unit in enumerate(UNITS):
+        model.group(unit).save(path := tmp_path / f"{at}.json")
+        rows = frame[of_unit(frame, unit)].drop(columns="unit").reset_index(drop=True)
+        own = run.group(unit)
+        alone = pca_tasks.score(rows, model=path, output=tmp_path / str(at), **options)
+        assert_frame_equal(own.scores.drop(columns="unit"), alone.scores, rtol=1e-9)
+        same = ["start", "end", "n_rows", "n_alarms", "peak_spe"]
+        assert len(alone.episodes)
+        assert_frame_equal(own.episodes[same], alone.episodes[same], rtol=1e-9)
+        assert own.drift["alarm_rates"] == pytest.approx(alone.drift["alarm_rates"])
+
+
+def test_small_files_of_many_groups_share_their_saved_summaries(tmp_path):
+    frame = low_rank(12_000, 30).assign(unit=np.arange(12_000) % 60)
+    data = write_parts(frame, tmp_path / "data", 40)
+    grouped(data, tmp_path / "out", 2, project__enabled=False)
+    tallies = [path for path in (tmp_path / "out/summaries").iterdir() if path.name != "index"]
+    assert sum(path.stat().st_size for path in tallies) < frame.memory_usage().sum() / 4
+
+
+def test_signs_never_follow_a_model_of_other_groups(tmp_path):
+    frame = fleet()
+    first = grouped(frame, tmp_path / "out", 2)
+    with pytest.raises(ConfigError, match="grouped by 'unit'"):
+        fit_model(frame, 2, align=first)
+    with pytest.raises(ConfigError, match="grouped by 'unit'"):
+        fit(frame, tmp_path / "pinned", 2, decompose__align=tmp_path / "out")
+    run = fit(frame, tmp_path / "out", 2)
+    assert run.manifest["alignment"] is None
+    assert any("cannot follow" in text for text in run.manifest["warnings"])
 
 
 def test_each_group_agrees_with_numpy_under_a_transform():
@@ -215,6 +289,12 @@ def test_too_many_groups_are_refused_in_the_first_block(tmp_path, reads):
     wide = low_rank(4000, 200).assign(unit=np.arange(4000) % 1000)
     with pytest.raises(ConfigError, match="groups of 200 features"):
         grouped(wide, tmp_path / "b", compute__memory="500MB")
+
+
+def test_groups_that_turn_up_late_are_refused_once_they_outgrow_the_memory(tmp_path):
+    wide = low_rank(4000, 200).assign(unit=np.maximum(np.arange(4000) - 3000, 0))
+    with pytest.raises(ConfigError, match=r"the first \d+ groups of 200 features"):
+        grouped(wide, tmp_path, compute__memory="500MB")
 
 
 @pytest.mark.parametrize("name", ["PC1", "t2", "verdict", "features", "severity", "rows"])

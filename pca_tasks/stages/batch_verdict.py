@@ -10,7 +10,7 @@ _MOST_EPISODES = 10
 _MOST_UNKNOWN = 0.5  # of the rows; with more, the batch is not the one that the model is for
 
 
-def fleet_verdict(judged: Grouped[Artifacts]) -> Artifacts:
+def batch_verdict(judged: Grouped[Artifacts]) -> Artifacts:
     """A batch has drifted if any of its groups has, or if most of its rows have no model."""
     drifts = {key: own.documents["drift"] for key, own in judged.members.items()}
     by_verdict: dict[str, list[Key]] = {}
