@@ -6,7 +6,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.errors import InputError
@@ -104,8 +103,7 @@ class Decoder:
                 break
         if table is None or not table.num_rows:
             return None
-        batches = table.select(range(len(native))).to_batches()
-        values = to_matrix(batches[0] if len(batches) == 1 else pa.concat_batches(batches))
+        values = to_matrix(table.select(range(len(native))))
         if (missing or not native) and self._has_blank_rows(chunk, values):
             return None
         columns = [table[len(native) + at] for at in range(len(text))]

@@ -126,11 +126,24 @@ def zero_pattern(sign: str) -> str:
 
 def blank_to_null(cells: pa.Array, missing: Sequence[str] = ("",)) -> pa.Array:
     """Trimmed text, null where it is one of the markers."""
+    if tuple(missing) == ("",) and _are_solid(cells):
+        return cells
     cells = pc.utf8_trim_whitespace(cells)
     absent = pc.is_in(cells, options=_lookup(tuple(missing)))
     if not absent.true_count:
         return cells
     return pc.if_else(absent, pa.nulls(len(cells), pa.string()), cells)
+
+
+def _are_solid(cells: pa.Array) -> bool:
+    """Whether all are filled with visible ASCII, as identifiers are. This is quick to see."""
+    if cells.type != pa.string() or not len(cells):
+        return False
+    _, offsets, text = cells.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    if not (ends[1:] > ends[:-1]).all():
+        return False
+    return bool(np.frombuffer(text, np.int8)[ends[0] : ends[-1]].min() > ord(" "))
 
 
 @lru_cache(maxsize=16)

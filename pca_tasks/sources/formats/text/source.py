@@ -64,7 +64,7 @@ class TextFile:
         for block in self.blocks(size):
             wanted = slice(max(start - position, 0), None if stop is None else stop - position)
             position += len(block)
-            pending += block[wanted]
+            pending += memoryview(block)[wanted]
             if stop is not None and position >= stop:
                 position = stop
                 break

@@ -35,7 +35,8 @@ class Strays:
         return self.n_subheadings is not None
 
     def has_repeats(self, data: bytes) -> bool:
-        return any(line in data for line in self.heading)
+        # Rows of numbers lack most letters, and one byte is sought far faster than a line.
+        return any(all(c in data for c in set(line)) and line in data for line in self.heading)
 
     def without_repeats(self, chunk: Chunk, fill: bytes = b"") -> Chunk:
         data = chunk.data
