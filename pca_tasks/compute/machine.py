@@ -1,5 +1,7 @@
 """What this machine allows, and how many threads BLAS may use."""
 
+import math
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +11,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import psutil
-from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
 
 from pca_tasks.config import ComputeConfig
@@ -19,7 +20,7 @@ _THREADED_FROM = 256
 
 
 def allowed_threads(compute: ComputeConfig) -> int:
-    return compute.threads or int(CPU_COUNT)
+    return compute.threads or _machine_cores()
 
 
 def allowed_memory(compute: ComputeConfig) -> int:
@@ -28,29 +29,46 @@ def allowed_memory(compute: ComputeConfig) -> int:
 
 @cache
 def _machine_memory() -> int:
-    return min([int(psutil.virtual_memory().total), *cgroup_limits(Path("/"))])
+    return min([int(psutil.virtual_memory().total), *memory_limits(Path("/"))])
 
 
-def cgroup_limits(root: Path) -> Iterator[int]:
-    """The memory limits of this process's control group, and of the groups above it.
+@cache
+def _machine_cores() -> int:
+    """Dask has such a count, but a small job is spared importing it."""
+    affinity = getattr(psutil.Process(), "cpu_affinity", None)  # macOS has none
+    return min([len(affinity()) if affinity else os.cpu_count() or 1, *core_limits(Path("/"))])
 
-    A container sets one at the top. systemd and Slurm set one on a service or job further down.
+
+def memory_limits(root: Path) -> Iterator[int]:
+    names = "memory.max", "memory.high", "memory.limit_in_bytes"
+    for folder, name in product(_control_groups(root, "memory"), names):
+        with suppress(OSError, ValueError):  # absent, or "max"
+            yield int((folder / name).read_text())
+
+
+def core_limits(root: Path) -> Iterator[int]:
+    versions = ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+    for folder, names in product(_control_groups(root, "cpu"), versions):
+        with suppress(OSError, ValueError):
+            quota, period = (int(n) for name in names for n in (folder / name).read_text().split())
+            if quota > 0:
+                yield math.ceil(quota / period)
+
+
+def _control_groups(root: Path, controller: str) -> Iterator[Path]:
+    """The folders of this process's control group, and of the groups above it.
+
+    A container sets its limits at the top. systemd and Slurm set them on a service or job below.
     """
     lines: list[str] = []
-    names: tuple[str, ...]
     with suppress(OSError):  # only Linux has them
         lines = (root / "proc/self/cgroup").read_text().splitlines()
     for _, controllers, path in (line.split(":", 2) for line in lines):
-        if not controllers:
-            top, names = "", ("memory.max", "memory.high")
-        elif "memory" in controllers.split(","):  # version 1
-            top, names = "memory", ("memory.limit_in_bytes",)
-        else:
-            continue
-        own = PurePosixPath(path.lstrip("/"))
-        for folder, name in product([own, *own.parents], names):
-            with suppress(OSError, ValueError):  # absent, or "max"
-                yield int((root / "sys/fs/cgroup" / top / folder / name).read_text())
+        # Version 1 has a tree for each controller, and version 2 names none.
+        if not controllers or controller in controllers.split(","):
+            own = PurePosixPath(path.lstrip("/"))
+            top = root / "sys/fs/cgroup" / (controllers and controller)
+            yield from (top / folder for folder in [own, *own.parents])
 
 
 @cache

@@ -9,9 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
-import dask.threaded
-from dask.task_spec import Task, TaskRef
-
 from pca_tasks.compute.cluster import client_for
 from pca_tasks.compute.machine import blas_threads
 from pca_tasks.compute.rows import Rows, Stopped
@@ -50,7 +47,7 @@ class Pass:
         """`n_results` is how many numbers the work makes of each row."""
         self._dataset, self._label, self._threads = dataset, label, threads
         self._name = f"{label}-{uuid.uuid4().hex}"
-        self._calls: dict[Any, Any] = {}
+        self._calls: dict[str, tuple[Callable[..., Any], Sequence[Node[Any]]]] = {}
         self._reads: dict[str, tuple[Callable[[Rows], Any], Sequence[Part]]] = {}
         self._bytes = sum(map(_cost, dataset.parts))
         self._task_bytes = _task_bytes(dataset, self._bytes, n_results)
@@ -66,7 +63,7 @@ class Pass:
 
     def call(self, function: Callable[..., T], *inputs: Node[Any]) -> Node[T]:
         key = self._new_key()
-        self._calls[key] = Task(key, function, *(TaskRef(node.key) for node in inputs))
+        self._calls[key] = function, inputs
         return Node(key)
 
     def fold(self, merge: Callable[[T, T], T], nodes: Sequence[Node[T]]) -> Node[T]:
@@ -105,36 +102,53 @@ class Pass:
     def _new_key(self) -> str:
         return f"{self._name}-{len(self._calls) + len(self._reads):09d}"
 
+    def _task(self, key: str, stop: Stop, idle_cores: bool) -> Callable[..., Any]:
+        work, parts = self._reads[key]
+        return read(work, [replace(p, threads=True) for p in parts] if idle_cores else parts, stop)
+
     def _graph(self, stop: Stop, idle_cores: bool) -> dict[Any, Any]:
-        graph, upstream = dict(self._calls), {}
-        for key, (work, parts) in self._reads.items():
+        from dask.task_spec import Task, TaskRef
+
+        graph, upstream = {}, {}
+        for key, (function, inputs) in self._calls.items():
+            graph[key] = Task(key, function, *(TaskRef(node.key) for node in inputs))
+        for key, (_, parts) in self._reads.items():
             partitions = pending(parts)
             upstream.update({id(partition.dask): partition.dask for partition in partitions})
-            parts = [replace(part, threads=True) for part in parts] if idle_cores else parts
             frames = (TaskRef(partition.key) for partition in partitions)
-            graph[key] = Task(key, read(work, parts, stop), *frames)
+            graph[key] = Task(key, self._task(key, stop, idle_cores), *frames)
         for layer in upstream.values():
             graph.update(layer)
         return graph
 
+    def _in_turn(self, key: str, stop: Stop, idle_cores: bool) -> Any:
+        if key in self._reads:
+            return self._task(key, stop, idle_cores)()
+        function, inputs = self._calls[key]
+        return function(*(self._in_turn(node.key, stop, idle_cores) for node in inputs))
+
     def _on_threads(self, key: str, finished: Callable[..., None]) -> Any:
         stop, busy = threading.Event(), min(self._threads, len(self._reads))
-        graph = self._graph(stop, idle_cores=busy < self._threads)
+        idle_cores = busy < self._threads
         blas = blas_threads(self._threads // busy, len(self._dataset.features))
-        if len(graph) == 1 and self._bytes <= _SMALL_BYTES:
-            with blas:
-                result = graph[key]()
-            finished(key)
-            return result
         # A pool of our own can be waited for, so that nothing still writes after a failure.
         with blas, ThreadPoolExecutor(self._threads, initializer=keep_buffers) as pool:
             try:
-                callbacks = [(None, None, None, finished, None)]
-                return dask.threaded.get(graph, key, pool=pool, callbacks=callbacks)
+                if len(self._reads) > 1 or pending(self._dataset.parts):
+                    from dask.threaded import get
+
+                    callbacks = [(None, None, None, finished, None)]
+                    return get(self._graph(stop, idle_cores), key, pool=pool, callbacks=callbacks)
+                # One read needs no scheduler, and Dask's import is a tenth of a small job.
+                run = partial(self._in_turn, key, stop, idle_cores)
+                result = run() if self._bytes <= _SMALL_BYTES else pool.submit(run).result()
+                finished(*self._reads)
+                return result
             finally:
                 stop.set()
 
     def _on_cluster(self, client: Any, key: str, finished: Callable[..., None]) -> Any:
+        from dask.task_spec import Task, TaskRef
         from distributed import as_completed
 
         stop = WorkerStop(self._name)
