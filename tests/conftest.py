@@ -23,13 +23,15 @@ settings.load_profile("seeded")
 @pytest.fixture
 def reads(monkeypatch):
     """The name of the file behind each piece that is decoded."""
-    from pca_tasks.sources.reader import Reader
+    from pca_tasks.sources import joining
+    from pca_tasks.sources.dataset import Part
 
-    labels, blocks = [], Reader.blocks
+    labels, alone, together = [], Part.blocks, joining._together
 
-    def counted(self, *args):
-        labels.append(os.path.basename(self.label))
-        return blocks(self, *args)
+    def counted(parts):
+        labels.extend(os.path.basename(part.reader.label) for part in parts)
+        return parts
 
-    monkeypatch.setattr(Reader, "blocks", counted)
+    monkeypatch.setattr(Part, "blocks", lambda part, *rest: alone(*counted([part]), *rest))
+    monkeypatch.setattr(joining, "_together", lambda run, carry: together(counted(run), carry))
     return labels
