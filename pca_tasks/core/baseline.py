@@ -97,9 +97,10 @@ def quantiles(values: Floats, weights: Floats) -> Floats:
     """(n_columns, len(QUANTILES)), roughly, from rows in no particular order and without holes."""
     # Rows are drawn by weight, so that one plain sort serves every column.
     reached = np.cumsum(weights)
-    count = min(QUANTILE_ROWS, 4 * len(values))
+    count = min(QUANTILE_ROWS, len(values) * (1 if weights.min() == weights.max() else 4))
     rows = np.searchsorted(reached, (np.arange(count) + 0.5) / count * reached[-1])
-    found = np.sort(values[rows].T)[:, np.round(QUANTILES * (count - 1)).astype(int)]
+    (drawn := np.ascontiguousarray(values[rows].T)).sort()
+    found = drawn[:, np.round(QUANTILES * (count - 1)).astype(int)]
     found[:, 0], found[:, -1] = values.min(axis=0), values.max(axis=0)
     return found
 
