@@ -22,6 +22,7 @@ _BLOCKS_PER_THREAD = 4
 _SLACK_BYTES = 32 << 20  # freed blocks that the allocator keeps
 _KEPT_TEXT_BYTES = 48 << 20  # a few batches of it, and a row group of the scores
 GROUP_BYTES = 64 << 10  # of Python objects
+_HELD_SHARE = 1 / 8  # of the memory; a row group that takes more may be what does not fit
 _SAMPLED_OF_A_GROUP = 100  # rows of a batch
 _JUDGING_COPIES = 6  # in the tasks, and in the merges that wait
 
@@ -91,9 +92,22 @@ def reading_bytes(dataset: Dataset, threads: int) -> int:
     roles = dataset.roles
     rows = min(roles.block_rows, dataset.expected_rows or roles.block_rows)
     block = 8 * rows * (len(roles.numbers) + len(roles.carried))
-    holding = (source for source in dataset.inputs if source.table.decoder_memory)
-    decoder = max((s.table.memory(s.parts[0].reader.request(True)) for s in holding), default=0)
+    decoder = _decoder_bytes(dataset, is_lean(dataset, threads))
     has_text = not all(map(pa.types.is_primitive, dataset.schema.types))
     blocks = _BLOCKS_PER_THREAD * block + min(4 * block, _SLACK_BYTES)
     pool = pool_bytes(roles, dataset.expected_rows, has_text) if roles.group_by else 0
     return threads * (decoder + blocks + pool + has_text * _KEPT_TEXT_BYTES)
+
+
+def is_lean(dataset: Dataset, threads: int) -> bool:
+    """Whether large row groups should wait on the disk: the last resort, after fewer threads."""
+    if min(threads, len(dataset.parts)) > 1:
+        return False
+    return _decoder_bytes(dataset, lean=False) > _HELD_SHARE * allowed_memory(dataset.compute)
+
+
+def _decoder_bytes(dataset: Dataset, lean: bool) -> int:
+    holding = (source for source in dataset.inputs if source.table.decoder_memory)
+    return max(
+        (s.table.memory(s.parts[0].reader.request(True, lean=lean)) for s in holding), default=0
+    )

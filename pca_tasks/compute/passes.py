@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar, cast
 
+from pca_tasks.compute.budget import is_lean
 from pca_tasks.compute.cluster import client_for
 from pca_tasks.compute.machine import blas_threads
 from pca_tasks.compute.rows import Rows, Stopped
@@ -49,6 +50,7 @@ class Pass:
         self._name = f"{label}-{uuid.uuid4().hex}"
         self._calls: dict[str, tuple[Callable[..., Any], Sequence[Node[Any]]]] = {}
         self._reads: dict[str, tuple[Callable[[Rows], Any], Sequence[Part]]] = {}
+        self._is_lean = is_lean(dataset, threads)
         self._bytes = sum(map(_cost, dataset.parts))
         self._task_bytes = _task_bytes(dataset, self._bytes, n_results)
 
@@ -104,7 +106,9 @@ class Pass:
 
     def _task(self, key: str, stop: Stop, idle_cores: bool) -> Callable[..., Any]:
         work, parts = self._reads[key]
-        return read(work, [replace(p, threads=True) for p in parts] if idle_cores else parts, stop)
+        if idle_cores or self._is_lean:
+            parts = [replace(part, threads=idle_cores, lean=self._is_lean) for part in parts]
+        return read(work, parts, stop)
 
     def _graph(self, stop: Stop, idle_cores: bool) -> dict[Any, Any]:
         from dask.task_spec import Task, TaskRef

@@ -33,7 +33,7 @@ def scan_changed(
 ) -> tuple[dict[Key, Scan], int]:
     """Each group's finalized scan, and how many files did not have to be read for them."""
     for index in (store.open(), None):
-        refit = _Refit(dataset, replace(scanners, spare=_SPARE, n_rows=0), store, threads)
+        refit = _Refit(dataset, replace(scanners, spare=_SPARE), store, threads)
         scans, n_reused, entries = refit.run(index)
         least = refit.scanners.size(scans.values()) // 4
         if not n_reused or all(len(s.sample) >= min(least, s.tally.n_rows) for s in scans.values()):

@@ -13,12 +13,10 @@ from pca_tasks.features.spec import FeatureSpec
 from pca_tasks.model.deferred import Deferred
 from pca_tasks.model.monitor import Monitor
 from pca_tasks.model.parameters import Parameters, ScoresForm
-from pca_tasks.model.stored_arrays import from_array, to_array
+from pca_tasks.model.stored_arrays import loaded_array, with_stored_arrays
 from pca_tasks.storage.documents import FORMAT_VERSION, damaged, to_json
 from pca_tasks.storage.locations import absolute
 from pca_tasks.storage.stores import store_of
-
-_ARRAYS = ("mean", "std", "components", "eigenvalues", "rotation", "covariance")
 
 
 class ModelDocument(BaseModel):
@@ -56,7 +54,7 @@ class ModelDocument(BaseModel):
         shapes = {"mean": (p,), "std": (p,), "components": (k, p), "eigenvalues": (k,)}
         shapes |= {} if self.rotation is None else {"rotation": (k, k)}
         shapes |= {"covariance": (p, p)} if POLICIES[self.missing].estimates_pairs else {}
-        arrays = {name: to_array(getattr(self, name), name, of) for name, of in shapes.items()}
+        arrays = {name: loaded_array(getattr(self, name), name, of) for name, of in shapes.items()}
         if min(arrays["std"].min(), arrays["eigenvalues"].min()) <= 0:
             raise ValueError("std and eigenvalues must be positive")
         monitor = Monitor.from_document(self.model_extra or {}, p)
@@ -66,8 +64,7 @@ class ModelDocument(BaseModel):
 
 def to_document(model: Parameters) -> dict[str, Any]:
     own = {name: getattr(model, name) for name in ModelDocument.model_fields}
-    arrays = {name: from_array(own[name]) for name in _ARRAYS}
-    return own | arrays | model.monitor.to_document()
+    return with_stored_arrays(own) | model.monitor.to_document()
 
 
 def write_document(location: str, document: dict[str, Any]) -> None:

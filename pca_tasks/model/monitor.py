@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from pca_tasks.core.baseline import QUANTILES, Baseline, Order, fit_baseline
 from pca_tasks.core.dependence import Dependence
 from pca_tasks.core.left_out import left_out
 from pca_tasks.core.limits import Limits, fit_limits
 from pca_tasks.core.training import Training
-from pca_tasks.model.stored_arrays import to_array
+from pca_tasks.model.stored_arrays import loaded_array, stored_shape, with_stored_arrays
 
 _NUMBERS = ("n_samples", "unusable_share", "n_sampled", "n_correlated")
 
@@ -30,7 +28,7 @@ class Monitor:
 
     def to_document(self) -> dict[str, Any]:
         """These keys stand beside the model's own."""
-        return dict(vars(self))
+        return vars(self) | {"baseline": with_stored_arrays(vars(self.baseline))}
 
     @classmethod
     def from_document(cls, document: dict[str, Any], n_features: int) -> "Monitor":
@@ -52,17 +50,19 @@ def _limits(stored: dict[str, Any]) -> Limits:
 def _baseline(stored: dict[str, Any], p: int) -> Baseline:
     order = stored.pop("order", None)
     fields: dict[str, Any] = {name: float(stored.pop(name)) for name in _NUMBERS}
-    shapes = {"factors": (p, np.shape(stored["factors"])[-1]), "quantiles": (p, len(QUANTILES))}
+    shapes = {"factors": (p, stored_shape(stored["factors"])[-1]), "quantiles": (p, len(QUANTILES))}
     for name, value in stored.items():
         if value is not None:
-            fields[name] = to_array(value, name, shapes.get(name, (p,)))
+            fields[name] = loaded_array(value, name, shapes.get(name, (p,)))
     return Baseline(**fields, order=order and _order(order, p))
 
 
 def _order(stored: dict[str, Any], p: int) -> Order:
     def dependence(key: str, size: int) -> Dependence:
-        return Dependence(**{name: to_array(of, name, (size,)) for name, of in stored[key].items()})
+        return Dependence(
+            **{name: loaded_array(of, name, (size,)) for name, of in stored[key].items()}
+        )
 
-    vectors = (to_array(stored[name], name, (p,)) for name in ("longest_tie", "swing"))
+    vectors = (loaded_array(stored[name], name, (p,)) for name in ("longest_tie", "swing"))
     features, alarms = dependence("features", p), dependence("alarms", 2)
     return Order(float(stored["spacing"]), features, alarms, *vectors)

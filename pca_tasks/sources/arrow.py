@@ -68,10 +68,6 @@ def to_cells(array: pa.Array) -> Cells:
     return cells
 
 
-def to_column(array: pa.Array) -> Floats:
-    return to_floats(array)[:, None]
-
-
 def to_matrix(batch: pa.RecordBatch) -> Floats:
     """Integer and float columns as a column-major float64 matrix, with NaN for null."""
     return widened(_tensor(batch))

@@ -31,12 +31,13 @@ class Part:
     join: Join | None = None  # as its table has it
     n_rows: int = 0  # if it has a `join`
     spill: Spill | None = None  # where a pass may keep its rows for the next
-    threads: bool = False
+    threads: bool = False  # these two as in `Request`
+    lean: bool = False
 
     def blocks(self, carry: bool = False) -> Iterator[Block]:
         """The piece's rows, with the carried columns if `carry` is set."""
         with storage_errors("read", self.reader.label):
-            yield from self.reader.blocks(self.piece, carry, self.threads)
+            yield from self.reader.blocks(self.piece, carry, self.threads, self.lean)
 
     def locate(self, place: int) -> str:
         """Name a row for a message, by decoding the piece again."""

@@ -52,14 +52,16 @@ class Reader:
     keys: dict[str, str | None]
     key_columns: dict[str, pa.Array] | None = None  # of files that are joined: each row's own keys
 
-    def request(self, carry: bool, threads: bool = False) -> Request:
+    def request(self, carry: bool, threads: bool = False, lean: bool = False) -> Request:
         binding = self.binding
         wanted = [at for at in binding.carried if carry and isinstance(at, int)]
         wanted += [test.position for test in self.tests if test.number is None]
-        return Request(binding.numbers, tuple(dict.fromkeys(wanted)), threads, binding.words)
+        return Request(binding.numbers, tuple(dict.fromkeys(wanted)), threads, binding.words, lean)
 
-    def blocks(self, piece: Piece, carry: bool, threads: bool) -> Iterator[Block]:
-        request = self.request(carry, threads)
+    def blocks(
+        self, piece: Piece, carry: bool, threads: bool, lean: bool = False
+    ) -> Iterator[Block]:
+        request = self.request(carry, threads, lean)
         step, end = self.binding.roles.block_rows, 0
         for batch in piece.read(request):
             block = self._arrange(batch, request, carry, end)

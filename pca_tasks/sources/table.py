@@ -47,6 +47,7 @@ class Request:
     verbatim: tuple[int, ...] = ()
     threads: bool = False  # cores are idle, so the decoder may use threads of its own
     missing: tuple[str, ...] = ()  # further markers, for numbers that a typed format holds as text
+    lean: bool = False  # memory is short, so what would be held should wait on the disk
 
 
 class Batch(NamedTuple):
@@ -93,6 +94,7 @@ class Table:
     variant: str = ""  # changes with whatever decides its rows and names, besides the file itself
     # For a short file of one piece, whose `n_rows` is exact. Files with equal ones can be joined.
     join: Join | None = None
+    is_counted: bool = False  # whether `n_rows` is exact
 
     def memory(self, request: Request) -> int:
         memory = self.decoder_memory

@@ -85,12 +85,13 @@ def _first_read(
     products = SOLVERS[budget.solver].forms_matrix
     check = GroupCheck.of(dataset, policy, budget)
     scanners = Scanners(Preparation(dataset.spec), policy, products, check)
+    is_counted = all(source.table.is_counted for source in dataset.inputs)
+    if is_counted and not (dataset.is_filtered or dataset.roles.group_by):
+        scanners = replace(scanners, n_rows=dataset.expected_rows)
     # The other solvers read every row anyway.
     if run and products and any(file.identity for file in dataset.files):
         store = Summaries(run.output.location)
         return scanners, *scan_changed(dataset, scanners, budget.threads, store)
-    if not (dataset.files or dataset.is_filtered or dataset.roles.group_by):
-        scanners = replace(scanners, n_rows=dataset.expected_rows)
     return scanners, scanners.finalize(scan(dataset, scanners, budget.threads)), 0
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pca_tasks.core.arrays import Floats
 from pca_tasks.errors import InputError
-from pca_tasks.sources.arrow import from_numpy, to_column
+from pca_tasks.sources.arrow import from_numpy, to_floats
 from pca_tasks.sources.formats.typed import decoded, is_text
 from pca_tasks.sources.times import to_times
 
@@ -61,17 +61,13 @@ class Clock:
 def _ticks(cells: pa.Array, name: str) -> tuple[pa.DataType, Floats]:
     kind = cells.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        return pa.int64() if pa.types.is_integer(kind) else pa.float64(), _floats(cells)
+        return pa.int64() if pa.types.is_integer(kind) else pa.float64(), to_floats(cells)
     try:
         times = to_times(cells, f"Column {name!r}")
     except InputError:
         # A text table gives its counts and its seconds as text too.
         for number in (pa.int64(), pa.float64()) if is_text(kind) else ():
             with suppress(pa.ArrowInvalid):
-                return number, _floats(cells.cast(number))
+                return number, to_floats(cells.cast(number))
         raise
-    return kind if pa.types.is_date(kind) else times.type, _floats(times.view(pa.int64()))
-
-
-def _floats(numbers: pa.Array) -> Floats:
-    return to_column(numbers.cast(pa.float64(), safe=False))[:, 0]
+    return kind if pa.types.is_date(kind) else times.type, to_floats(times.view(pa.int64()))

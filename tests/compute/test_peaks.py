@@ -55,6 +55,8 @@ def mixed(n_rows, n_columns, n_groups):
 
 SHAPES = {
     "float32": (lambda: noise(120_000, 200, "f4"), {}),
+    # Either row group takes more than the limit leaves.
+    "tight": (lambda: noise(240_000, 300, "f4"), {"compute.memory": "400MiB"}),
     "embeddings": (lambda: lists(40_000, 384), {}),
     "long text": (lambda: noise(50_000, 5) | {"id": texts(50_000, 5000)}, {}),
     "categories": (lambda: noise(800_000, 3) | {"id": texts(800_000, 20).dictionary_encode()}, {}),

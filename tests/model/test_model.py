@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+from base64 import b64decode
 
 import dask.dataframe as dd
 import duckdb
@@ -139,9 +140,11 @@ def test_large_arrays_are_stored_as_bytes_and_lose_nothing(tmp_path, monkeypatch
     model, path = fit_model(TABLE, 3, missing="pairwise"), tmp_path / "model.json"
     model.save(path)
     stored = json.loads(path.read_text())
-    assert len(stored["components"]["float64_rows"]) == 3
+    content = b"".join(map(b64decode, stored["components"]["float64"]))
+    assert_allclose(np.frombuffer(content, "<f8").reshape(3, -1), model.components, rtol=0)
+    assert_allclose(Model.load(path).monitor.baseline.factors, model.monitor.baseline.factors, 0)
     assert Model.load(path).transform(BATCH).equals(model.transform(BATCH))
-    stored["components"]["float64_rows"][0] = "AAAA"
+    stored["components"]["float64"][0] = "AAAA"
     path.write_text(json.dumps(stored))
     with pytest.raises(InputError, match="damaged"):
         Model.load(path)

@@ -29,8 +29,8 @@ from pca_tasks.sources.table import (
     rows_in,
 )
 
-PIECE_BYTES = 16 << 20
 LABEL = "the data frame"
+_FASTER_THAN_FILES = 4  # there is nothing to decode
 _MOST_CATEGORIES = CATEGORY_BYTES // 16
 
 Frame = Any  # a pandas or Dask DataFrame, or anything that Arrow reads as a table
@@ -58,15 +58,19 @@ def inspect(frame: Frame) -> Table:
     dtypes = frame.dtypes.tolist()
     columns = _pandas_columns(frame, dtypes, _has_index(frame))
     width = max(sum(column.width or 1 for column in columns), 1)
-    # An even number of equal pieces keeps two cores busy to the end.
-    n_pieces = 2 * math.ceil(8 * width * len(frame) / (2 * PIECE_BYTES))
-    step = max(math.ceil(len(frame) / max(n_pieces, 1)), block_rows(width))
-    size = 8 * width * min(step, len(frame))
+    rows = block_rows(width)
+    # Whole blocks, since a last few rows would cost another matrix of products.
+    n_pieces = math.ceil(len(frame) / (rows * max(streams.PIECE_BYTES // (8 * width * rows), 1)))
+    if n_pieces > 1:  # an even number keeps two cores busy to the end
+        n_pieces += n_pieces % 2
+    step = math.ceil(len(frame) / n_pieces) if n_pieces else 1
+    size = 8 * width * step // _FASTER_THAN_FILES
     pieces = tuple(
         PandasPiece(frame.iloc[start : start + step], dtypes, columns, LABEL, start, size)
         for start in range(0, len(frame), step)
     )
-    return Table(columns, pieces, len(frame), "data frame", head=pieces[0].head if pieces else None)
+    head = pieces[0].head if pieces else None
+    return Table(columns, pieces, len(frame), "data frame", head=head, is_counted=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +100,8 @@ class PandasPiece:
         if all(i < len(dtypes) and dtypes[i].kind in "fiu" for i in at):
             chosen = _columns_at(frame, at)
             plain = all(isinstance(dtypes[i], np.dtype) for i in at)
-            numbers = chosen.to_numpy(np.float64, **({} if plain else {"na_value": np.nan}))
+            dtype = np.float32 if all(dtypes[i] == np.float32 for i in at) else np.float64
+            numbers = chosen.to_numpy(dtype, **({} if plain else {"na_value": np.nan}))
         else:
             batch = pa.RecordBatch.from_arrays(_arrays(frame, at), list(map(str, at)))
             numbers = to_numbers(batch, [self.columns[i] for i in at], locate, request.missing)

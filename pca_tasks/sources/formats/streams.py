@@ -27,7 +27,7 @@ from pca_tasks.sources.table import (
     rows_in,
 )
 
-PIECE_BYTES = 16 << 20
+PIECE_BYTES = 16 << 20  # of any data in memory
 
 
 def is_arrow(data: object) -> bool:
@@ -48,7 +48,7 @@ def like(data: Any, table: pa.Table) -> Any:
 
 def inspect(data: Any, label: str) -> Table:
     """Data in memory is read where it is. Any other stream goes to the disk, to be read again."""
-    schema, runs = _spilled(data) if is_stream(data) else _in_memory(data)
+    schema, runs = _saved(data) if is_stream(data) else _in_memory(data)
     starts = list(accumulate(map(len, runs), initial=0))
     index = pandas_index(schema.metadata)
     columns = [
@@ -71,6 +71,7 @@ def inspect(data: Any, label: str) -> Table:
         "data frame",
         decoder_memory=PIECE_BYTES,
         head=pieces[0].head if pieces else None,
+        is_counted=True,
     )
 
 
@@ -147,14 +148,14 @@ def _in_memory(data: Any) -> tuple[pa.Schema, list[_Run]]:
     return schema, [data.slice(start, step) for start in range(0, len(data), step)]
 
 
-def _spilled(data: Any) -> tuple[pa.Schema, list[_Run]]:
+def _saved(data: Any) -> tuple[pa.Schema, list[_Run]]:
     with _opened(data) as stream:
         tables = _drained(stream, type(data).__name__)
         first = next(tables, None) or pa.Table.from_batches([], stream.schema)
-        schema, spill = _schema_of(first), _Spill()
+        schema, saved = _schema_of(first), _SavedStream()
         types = schema.types
         tables = (_plain(table, types) for table in chain([first], tables))
-        return schema, list(map(spill.append, _gathered(tables)))
+        return schema, list(map(saved.append, _gathered(tables)))
 
 
 def _opened(data: Any) -> pa.RecordBatchReader:
@@ -191,20 +192,20 @@ def _gathered(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(pending)
 
 
-class _Spill:
+class _SavedStream:
     """Its file lasts as long as any of its rows may be read."""
 
     def __init__(self) -> None:
         self.file = ScratchFile()
         weakref.finalize(self, self.file.close)
 
-    def append(self, table: pa.Table) -> "_SpilledRun":
-        return _SpilledRun(self, self.file.append(serialized(table)), len(table))
+    def append(self, table: pa.Table) -> "_SavedRun":
+        return _SavedRun(self, self.file.append(serialized(table)), len(table))
 
 
 @dataclass(frozen=True, eq=False)
-class _SpilledRun:
-    spill: _Spill
+class _SavedRun:
+    stream: _SavedStream
     extent: Extent
     n_rows: int
 
@@ -212,7 +213,7 @@ class _SpilledRun:
         return self.n_rows
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        content = pa.py_buffer(self.spill.file.view(self.extent))
+        content = pa.py_buffer(self.stream.file.view(self.extent))
         return pa.ipc.open_stream(content).__arrow_c_stream__(requested_schema)
 
 

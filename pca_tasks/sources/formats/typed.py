@@ -38,7 +38,7 @@ def describe(
     kind, width = _kind(arrow_type), None
     is_tensor = isinstance(arrow_type, pa.FixedShapeTensorType)
     lists = arrow_type.storage_type if is_tensor else arrow_type
-    if is_vector(lists) or (_is_list(lists) and _kind(lists.value_type) in _NUMBERS_OR_NONE):
+    if kind is Kind.OTHER and _holds_numbers(lists):
         if types.is_fixed_size_list(lists):
             lengths = {lists.list_size} - {0}
         else:
@@ -81,6 +81,10 @@ def _kind(arrow_type: pa.DataType) -> Kind:
     if is_text(arrow_type):
         return Kind.TEXT
     return {pa.bool_(): Kind.BOOLEAN, pa.null(): Kind.EMPTY}.get(arrow_type, Kind.OTHER)
+
+
+def _holds_numbers(nested: pa.DataType) -> bool:
+    return is_vector(nested) or (_is_list(nested) and _kind(nested.value_type) in _NUMBERS_OR_NONE)
 
 
 def _is_list(arrow_type: pa.DataType) -> bool:

@@ -90,6 +90,7 @@ class ParquetInspector:
             bounds=partial(_bounds, source, layout),
             head=pieces[0].head if pieces else None,
             join=ShortFileJoin(layout) if joins else None,
+            is_counted=True,
         )
 
     def _layout(self, reader: pq.ParquetReader, schema: pa.Schema, index: _Index) -> ColumnLayout:

@@ -65,7 +65,7 @@ class RowGroups:
         numbers, n_rows = select(self.layout, request.numbers), len(self.index)
         stored, n_columns = self._stored_bytes(numbers), max(len(numbers.positions), 1)
         decoder = min(_DECODER_BYTES, 2 * stored // n_columns)
-        method = self.method(numbers)
+        method = self.method(numbers, request.lean)
         if method is _Method.STREAM:
             # Arrow has a batch as columns, and again as a matrix or as the levels of lists.
             batch = min(self.streamed_rows(request), n_rows) * stored // n_rows
@@ -83,15 +83,17 @@ class RowGroups:
             total += 4 * chunk.dictionary + pages + chunk.whole * is_remote
         return total
 
-    def method(self, numbers: ColumnSet) -> _Method:
-        n_rows, fits = len(self.index), self._stored_bytes(numbers) <= HELD_BYTES
+    def method(self, numbers: ColumnSet, lean: bool) -> _Method:
+        n_rows, stored = len(self.index), self._stored_bytes(numbers)
+        spares = lean and stored > _SPOOLED_COLUMNS * _DECODER_BYTES
+        whole = _Method.SPOOL if spares or stored > HELD_BYTES else _Method.HOLD
         if len(numbers.positions) > _STREAMED_COLUMNS:
-            return _Method.HOLD if fits else _Method.SPOOL
+            return whole
         # Lists gain nothing from being held, and a remote piece is best fetched all at once.
         if numbers.has_lists or self.source.file.is_remote or self.source.is_tiny:
             return _Method.STREAM
-        is_leaner = fits and 0 < numbers.dtype.itemsize * n_rows < _DECODER_BYTES
-        return _Method.HOLD if is_leaner and numbers.positions else _Method.STREAM
+        is_leaner = 0 < stored <= HELD_BYTES and numbers.dtype.itemsize * n_rows < _DECODER_BYTES
+        return whole if is_leaner else _Method.STREAM
 
     def streamed_rows(self, request: Request) -> int:
         # Many decoders push each other out of the cache, so each gets a longer turn.
@@ -120,7 +122,7 @@ class _Read:
         self.rows = block_rows(self.numbers.width)
 
     def batches(self) -> Iterator[tuple[Cells, list[pa.Array]]]:
-        method = self.piece.method(self.numbers)
+        method = self.piece.method(self.numbers, self.request.lean)
         if method is _Method.STREAM:
             return self._streamed()
         stripes = self.numbers.stripes(self.piece.stripe(method))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pca_tasks.core.arrays import Bools, Floats
-from pca_tasks.sources.arrow import from_strings, to_column, to_mask
+from pca_tasks.sources.arrow import from_strings, to_floats, to_mask
 
 MISSING = (
     *("", "?", ".", "***", "NA", "na", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "-nan"),
@@ -161,4 +161,4 @@ def _characters(cells: pa.Array) -> bytes:
 
 
 def _floats(cells: pa.Array) -> Floats:
-    return to_column(cells.cast(pa.float64()))[:, 0]
+    return to_floats(cells.cast(pa.float64()))
