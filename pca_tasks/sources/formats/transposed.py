@@ -27,6 +27,8 @@ _FEATURE_NAMES = re.compile(
 # Under these headings, only the cells can show that they name genes, probes or taxa.
 _PLAIN_NAMES = ("", "id", "name", "unnamed: 0")
 _ACCESSION = re.compile(r"ENS[A-Z]*[GT]\d{11}|\d+(?:_[a-z])?_at$|cg\d{8}|ILMN_\d|(?:OTU|ASV)_?\d")
+_NUMBERED = re.compile(r"\d|(?<![A-Z])[A-H]$")  # as S1, day3_wt and ctrlA are
+_LEAST_CORRELATION = 0.6
 _FEWEST_SAMPLES, _MOST_COMPARED = 3, 6
 _SAME_SCALE = 20  # the most by which the sizes of two samples differ
 _FEWEST_IN_ORDER = 6  # lines, for their order to be no accident
@@ -45,12 +47,11 @@ def refuse_samples_in_columns(table: Table, label: str) -> None:
     heads = [first_numbers(columns[at], at, table.head) for at in samples]
     if len({len(head) for head in heads}) > 1 or len(heads[0]) < _FEWEST_IN_ORDER:
         return
-    values = np.nan_to_num(heads, posinf=0, neginf=0)
-    sizes = np.abs(values).mean(axis=1)
-    if not 0 < sizes.max() < _SAME_SCALE * sizes.min():
-        return
-    # GEO's tables have ID_REF above every kind of measure, so their samples must also agree.
-    if columns[naming].name.casefold() == "id_ref" and not _rise_together(values):
+    # GEO's tables have ID_REF above every kind of measure, so there the names are no sign.
+    are_numbered = columns[naming].name.casefold() != "id_ref" and all(
+        _NUMBERED.search(columns[at].name) for at in samples
+    )
+    if not _hold_one_quantity(np.nan_to_num(heads, posinf=0, neginf=0), are_numbered):
         return
     raise InputError(
         f"{label}: the first column seems to name features, and columns such as "
@@ -78,8 +79,15 @@ def _names_features(table: Table, at: int) -> bool:
 
 
 @np.errstate(all="ignore")
-def _rise_together(samples: Floats) -> bool:
-    return bool(np.median(np.asarray(np.corrcoef(samples))[0, 1:]) > 0.7)
+def _hold_one_quantity(samples: Floats, are_numbered: bool) -> bool:
+    """They are of a like size, and rise together unless their names number them."""
+    sizes = np.abs(samples).mean(axis=1)
+    if not 0 < sizes.max() < _SAME_SCALE * sizes.min():
+        return False
+    # By rank, as a few genes that one tissue alone makes would outweigh all the others.
+    ranks = [np.searchsorted(np.sort(sample), sample) for sample in samples]
+    pairs = np.asarray(np.corrcoef(ranks))[np.triu_indices(len(samples), 1)]
+    return are_numbered or bool(np.median(pairs) > _LEAST_CORRELATION)
 
 
 def transposed(table: Table, file: File | None, missing: tuple[str, ...]) -> Table:

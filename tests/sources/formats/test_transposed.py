@@ -82,3 +82,11 @@ def test_measurements_of_genes_are_rows():
     assert read(low_rank(30, 5).rename(columns={"x0": "probe"})).shape == (30, 5)
     repeated = COUNTS.set_axis(pd.Index(genes[:3] * 10, name="gene"))
     assert read(repeated).shape == (30, 4)
+
+
+@pytest.mark.parametrize("heading", ["probe", "gene", "transcript_id", "feature"])
+def test_unrelated_columns_are_samples_only_if_they_are_numbered(heading):
+    values = np.random.default_rng(1).normal([20, 50, 7], [2, 9, 1], (40, 3))
+    names = pd.Index([f"p{i}" for i in range(40)], name=heading)
+    assert read(pd.DataFrame(values, names, ["temperature", "humidity", "co2"])).shape == (40, 3)
+    assert "input.transpose" in refusal(pd.DataFrame(values, names, ["S1", "S2", "S3"]))
