@@ -187,3 +187,13 @@ def test_subtotals_that_average_most_columns(read, label, n_rows):
     with pytest.raises(InputError, match="subtotal"):
         read(content)
     assert_array_equal(read(content, totals_row=True).numbers, groups.reshape(-1, 5))
+
+
+@pytest.mark.parametrize("n_rows", [30, 300])
+@pytest.mark.parametrize("spreads", [(0, 0, 100, 100), (2, 2, 2, 2)], ids=["constant", "steady"])
+def test_a_grade_called_average_is_data(read, n_rows, spreads):
+    rng = np.random.default_rng(6)
+    values = rng.normal(1000, spreads, (n_rows, 4)).round(1)
+    grades = rng.choice(["Poor", "Fair", "Average", "Good", "Excellent"], n_rows)
+    rows = (line(grade, *row) for grade, row in zip(grades, values, strict=True))
+    assert_array_equal(read("grade,a,b,c,d\n" + "".join(rows)).numbers, values)

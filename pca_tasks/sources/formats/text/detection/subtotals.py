@@ -27,6 +27,7 @@ from pca_tasks.sources.formats.text.source import Chunk
 _BLANK_LABEL = r"^\s*(?:NULL)?\s*$"  # SQL's ROLLUP leaves a null
 _OUTRIGHT_LABEL = r"(?i)\bsub-?total"
 _MOST_PARTIAL = 4  # subtotals in a chunk that are tried against every run of rows above them
+_STEADY = 0.3  # of a column's rows agree with the row above, if it hardly varies
 _LOCK = threading.Lock()
 
 
@@ -36,6 +37,8 @@ class _Candidates(NamedTuple):
     # The sums of all other rows above each, and their count in a last column.
     above: list[Floats]
     are_certain: list[Bools]
+    # In each chunk and column, the share of rows that agree with the row above.
+    steadiness: list[Floats]
 
 
 def find_subtotals(
@@ -161,11 +164,14 @@ def _confirmed(decoder: Decoder, chunks: Iterable[Chunk], pattern: str) -> tuple
     is_sum = np.concatenate(found.are_certain)
     # Small numbers add up by chance, so one blank label needs more rows to vouch for it.
     fewest = 4 if pattern == _BLANK_LABEL and len(values) == 1 else 2
+    # In a column such as the year, any row equals the average of its neighbours.
+    varies = np.mean(found.steadiness, axis=0) < _STEADY
     for group in (groups[:-1], groups[1:]):
         sums, n_rows = group[:, :-1], group[:, -1:]
         # A pivot table adds some columns up and averages others. A blank label needs some sums.
-        is_summed = agree(values, sums)
-        fits = _add_up(values, np.where(is_summed, sums, sums / np.maximum(n_rows, 1)))
+        is_summed, means = agree(values, sums), sums / np.maximum(n_rows, 1)
+        fits = _add_up(values, np.where(is_summed, sums, means))
+        fits &= (is_summed | (agree(values, means) & varies)).any(axis=1)
         if pattern == _BLANK_LABEL:
             fits &= is_summed.sum(axis=1) >= min(values.shape[1], 2)
         is_sum |= fits & (n_rows[:, 0] >= fewest)
@@ -181,7 +187,7 @@ def _candidates(
 ) -> tuple[_Candidates, Floats]:
     """The rows with such a label, and the sums and the count of all the others."""
     parser, labels = decoder.parser, _labels(decoder)
-    found, total = _Candidates([], [], [], []), np.zeros(len(decoder.numeric[:MOST_SUMS]) + 1)
+    found, total = _Candidates([], [], [], [], []), np.zeros(len(decoder.numeric[:MOST_SUMS]) + 1)
     for chunk in chunks:
         cells = parser.text(parser.prepare(chunk), labels)
         is_candidate, values = _has_label(cells, len(labels), pattern), _summed(decoder, chunk)
@@ -199,9 +205,10 @@ def _candidates(
             # A few subtotals may each cover only some of the rows since the last.
             few = np.flatnonzero(is_candidate)[: 0 if pattern == _BLANK_LABEL else _MOST_PARTIAL]
             for at, row in enumerate(few):
-                runs = running[row, :-1] - running[: max(row - 1, 0), :-1]
-                is_certain[at] |= _add_up(values[row : row + 1], runs).any()
+                runs = running[row] - running[:row]
+                is_certain[at] |= _add_up(values[row : row + 1], runs[runs[:, -1] > 1, :-1]).any()
             found.are_certain.append(is_certain)
+            found.steadiness.append(agree(values[1:], values[:-1]).sum(axis=0) / len(values))
     return found, total
 
 
