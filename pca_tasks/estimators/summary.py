@@ -34,7 +34,6 @@ from pca_tasks.store.manifest import RowCounts
 # Outside this range, the sums that later stages form would leave float64.
 _SQUARES_RANGE = (1e-290, 1e300)
 _WARN_DROPPED = 0.05
-_OTHER_METHODS = "Exclude such columns, or set missing.method to mean, pairwise or em."
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,12 +177,14 @@ def _check_dropped(dataset: Dataset, spec: FeatureSpec, tally: Tally, most: floa
     worst = [at for at in np.argsort(-holes, kind="stable")[:5] if holes[at]]
     columns = ", ".join(f"{spec.features[at]!r} ({holes[at]:,})" for at in worst)
     count = f"{tally.n_dropped:,} of {tally.n_rows:,} rows ({share:.1%})"
+    methods = "mean or pairwise" if dataset.roles.group_by else "mean, pairwise or em"
+    advice = f"Most are in {columns}. Exclude such columns, or set missing.method to {methods}."
     if share > most:
         raise InputError(
             f"{dataset.name}: missing values would drop {count}, more than missing.max_dropped "
-            f"allows. Most are in {columns}. {_OTHER_METHODS}"
+            f"allows. {advice}"
         )
-    return [f"Missing values dropped {count}. Most are in {columns}. {_OTHER_METHODS}"]
+    return [f"Missing values dropped {count}. {advice}"]
 
 
 def _cell_warnings(

@@ -44,19 +44,22 @@ class Grouped(Generic[T]):
         skips = [
             f"The group {spelled(k)} is skipped: {self.skipped[k]}" for k in self.newly_skipped
         ]
+        # A warning that many groups share is said once, or it would crowd the others out.
+        warned: dict[str, list[Key]] = {}
+        for key, member in self.members.items():
+            for text in getattr(member, "warnings", ()):
+                warned.setdefault(text, []).append(key)
         own = [
-            f"The group {spelled(key)}: {text}"
-            for key, member in self.members.items()
-            for text in getattr(member, "warnings", ())
+            f"The group{'s' * (len(keys) > 1)} {named(keys)}: {text}"
+            for text, keys in warned.items()
         ]
-        return _first_few(skips, "groups are skipped") + _first_few(
-            own, "warnings are about groups"
-        )
+        return _first_few(skips, "skipped groups") + _first_few(own, "warnings about groups")
 
 
-def _first_few(texts: list[str], rest: str) -> list[str]:
-    n_more = len(texts) - _MOST_WARNINGS
-    return texts[:_MOST_WARNINGS] + ([f"{n_more:,} more {rest}."] if n_more > 0 else [])
+def _first_few(texts: list[str], kind: str) -> list[str]:
+    if (n_more := len(texts) - _MOST_WARNINGS) < 2:
+        return texts
+    return [*texts[:_MOST_WARNINGS], f"There are {n_more:,} more {kind}."]
 
 
 def members_of(result: R | Grouped[R]) -> Mapping[Key, R]:

@@ -39,7 +39,8 @@ class Covariance:
             return ()
         return (
             f"The pairwise matrix had negative eigenvalues, down to {lowest:.3g} in standard "
-            "units. It was repaired by setting them to zero. missing.method em avoids this.",
+            "units. It was repaired by setting them to zero. missing.method "
+            f"{'mean' if self.statistics.profile.spec.group_by else 'em'} avoids this.",
         )
 
     def artifacts(self) -> Artifacts:
@@ -78,7 +79,7 @@ def _pairwise(pairs: PairMoments, statistics: Statistics) -> Covariance:
         raise InputError(
             f"The columns {features[first]!r} and {features[second]!r} have values in fewer than "
             "two of the same rows, so their covariance is unknown. Exclude one, or set "
-            "missing.method to mean or em."
+            f"missing.method to {'mean' if statistics.profile.spec.group_by else 'mean or em'}."
         )
     # A column that is constant over the shared rows does not covary.
     matrices = [scatter / (counts - settings.ddof), np.nan_to_num(correlation)]

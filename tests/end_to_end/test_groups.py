@@ -182,6 +182,24 @@ def test_groups_that_cannot_be_fitted_are_listed_and_fail_nothing(tmp_path):
         grouped(extra, tmp_path / "none")
 
 
+@pytest.mark.parametrize(
+    ("method", "share", "advice"),
+    [("drop", 0.05, "to mean or pairwise."), ("pairwise", 0.6, "mean avoids this.")],
+)
+def test_groups_are_not_advised_to_use_em_which_refuses_them(method, share, advice, tmp_path):
+    frame = fleet()
+    frame.iloc[:, :6] = frame.iloc[:, :6].mask(np.random.default_rng(0).random((600, 6)) < share)
+    warnings = grouped(frame, tmp_path, missing__method=method).manifest["warnings"]
+    assert any(warning.endswith(advice) for warning in warnings)
+
+
+def test_a_warning_that_groups_share_is_given_once(tmp_path):
+    grouped(fleet(), tmp_path / "fit", 2)
+    run = pca_tasks.score(fleet()[:80], model=tmp_path / "fit", output=tmp_path / "batch")
+    (shared,) = [text for text in run.manifest["warnings"] if "batch is too small" in text]
+    assert shared.startswith('The groups "007"; "7"; "a/b"; null:')
+
+
 def test_a_refit_reads_only_new_files_and_keeps_each_groups_signs(tmp_path, reads):
     frame, options = fleet(), {"project__enabled": False}
     model = fit_model(frame, 2, group_by="unit")
