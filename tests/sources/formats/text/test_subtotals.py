@@ -197,3 +197,11 @@ def test_a_grade_called_average_is_data(read, n_rows, spreads):
     grades = rng.choice(["Poor", "Fair", "Average", "Good", "Excellent"], n_rows)
     rows = (line(grade, *row) for grade, row in zip(grades, values, strict=True))
     assert_array_equal(read("grade,a,b,c,d\n" + "".join(rows)).numbers, values)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_title_with_total_in_it_among_tiny_counts_is_data(read, seed):
+    values = np.random.default_rng(seed).poisson(1, (30, 3))
+    names = ["Total War" if at == 17 else f"Game {at}" for at in range(30)]
+    rows = (line(name, 2024, *row) for name, row in zip(names, values, strict=True))
+    assert_array_equal(read("title,year,a,b,c\n" + "".join(rows)).numbers[:, 1:], values)

@@ -28,6 +28,7 @@ _BLANK_LABEL = r"^\s*(?:NULL)?\s*$"  # SQL's ROLLUP leaves a null
 _OUTRIGHT_LABEL = r"(?i)\bsub-?total"
 _MOST_PARTIAL = 4  # subtotals in a chunk that are tried against every run of rows above them
 _STEADY = 0.3  # of a column's rows agree with the row above, if it hardly varies
+_TINY_COUNT = 10
 _LOCK = threading.Lock()
 
 
@@ -168,13 +169,15 @@ def _confirmed(decoder: Decoder, chunks: Iterable[Chunk], pattern: str) -> tuple
     varies = np.mean(found.steadiness, axis=0) < _STEADY
     for group in (groups[:-1], groups[1:]):
         sums, n_rows = group[:, :-1], group[:, -1:]
-        # A pivot table adds some columns up and averages others. A blank label needs some sums.
+        # A pivot table adds some columns up and averages others.
         is_summed, means = agree(values, sums), sums / np.maximum(n_rows, 1)
         fits = _add_up(values, np.where(is_summed, sums, means))
-        fits &= (is_summed | (agree(values, means) & varies)).any(axis=1)
-        if pattern == _BLANK_LABEL:
-            fits &= is_summed.sum(axis=1) >= min(values.shape[1], 2)
-        is_sum |= fits & (n_rows[:, 0] >= fewest)
+        # A blank label needs two sums. A word needs one match that is hardly chance.
+        is_vouched = is_summed.sum(axis=1) >= min(values.shape[1], 2)
+        if pattern != _BLANK_LABEL:
+            matches = is_summed | (agree(values, means) & varies)
+            is_vouched |= (matches & ~_are_tiny(values)).any(axis=1)
+        is_sum |= fits & is_vouched & (n_rows[:, 0] >= fewest)
     # A first or last row alone is left to the rules for totals.
     is_inner = (above[:, -1] > 0) & (above[:, -1] < total[-1])
     needed = min(2, len(values)) if pattern == _BLANK_LABEL else 1
@@ -205,11 +208,22 @@ def _candidates(
             # A few subtotals may each cover only some of the rows since the last.
             few = np.flatnonzero(is_candidate)[: 0 if pattern == _BLANK_LABEL else _MOST_PARTIAL]
             for at, row in enumerate(few):
-                runs = running[row] - running[:row]
-                is_certain[at] |= _add_up(values[row : row + 1], runs[runs[:, -1] > 1, :-1]).any()
+                is_certain[at] |= _adds_up_a_run(values[row], running[row] - running[:row])
             found.are_certain.append(is_certain)
             found.steadiness.append(agree(values[1:], values[:-1]).sum(axis=0) / len(values))
     return found, total
+
+
+def _adds_up_a_run(row: Floats, runs: Floats) -> bool:
+    """`runs` has the sums of each run, and its number of rows in a last column."""
+    sums = runs[runs[:, -1] > 1, :-1]
+    is_telling = agree(row, sums) & ~_are_tiny(row)
+    return bool((_add_up(row[None], sums) & is_telling.any(axis=1)).any())
+
+
+def _are_tiny(values: Floats) -> Bools:
+    """Counts that are so small that some run of rows adds up to them by chance."""
+    return (np.abs(values) < _TINY_COUNT) & (values == np.round(values))
 
 
 def _add_up(values: Floats, sums: Floats) -> Bools:
