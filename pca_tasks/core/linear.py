@@ -51,13 +51,16 @@ def product_and_lengths(
     n_rows, n_columns = values.shape
     tall = max(SLAB_CELLS // n_columns, _SLAB_ROWS)
     wide = SLAB_CELLS // min(tall, n_rows or 1)
-    product, lengths = np.zeros((matrix.shape[1], n_rows)), np.zeros(n_rows)
+    product, lengths = np.empty((matrix.shape[1], n_rows)), np.zeros(n_rows)
     for left in range(0, n_columns, wide):
         columns = slice(left, left + wide)
         for top in range(0, n_rows, tall):
             rows = slice(top, top + tall)
             slab = centred(values[rows, columns], mean[columns])
-            product[:, rows] += matrix[columns].T @ slab.T
+            if left:
+                product[:, rows] += matrix[columns].T @ slab.T
+            else:
+                np.matmul(matrix[columns].T, slab.T, out=product[:, rows])
             if scale is not None:
                 lengths[rows] += np.square(slab, out=slab) @ scale[columns] ** -2
     return product.T, lengths

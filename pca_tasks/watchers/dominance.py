@@ -67,9 +67,8 @@ class DominanceWatcher:
         stakes = []
         for (at, share, _), value in self.cells.items():
             # A row transform may round differently from one read to the next.
-            found = np.isclose(widened(scored.prepared[:, at]), value, rtol=1e-13, atol=0) & (
-                votes > 0
-            )
+            column = widened(scored.prepared[:, at])
+            found = np.isclose(column, value, rtol=1e-13, atol=0) & (votes > 0)
             stakes += [Stake("feature", at, share, row, at) for row in block.ids[found][:1]]
         scores = scored.scores[:, :_LEADING]
         farthest = np.fmax(np.fmax.reduce(scores), -np.fmin.reduce(scores))
