@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
@@ -41,7 +42,7 @@ class File:
     def __str__(self) -> str:
         return redact(self.location)
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The last part of the path, whose suffixes say what the file is."""
         return base_name(self.location)

@@ -137,3 +137,19 @@ def test_long_text_that_repeats_is_not_gathered(tmp_path, read_alone):
     blocks = Rows(plan(tmp_path, features=["x", "y"], keep=["text"]).parts).blocks(carry=True)
     assert max(pa.table([block.column("text")], ["text"]).nbytes for block in blocks) < 6 << 20
     assert len(read_alone) == 4
+
+
+@pytest.mark.parametrize("n_regions", [6, 30])
+def test_subtotals_are_found_among_files_that_are_alike(tmp_path, n_regions):
+    random = np.random.default_rng(2)
+    for number in range(4):
+        rows = []
+        for region in range(n_regions):
+            sales = random.integers(100, 999, (150, 3))
+            rows += [[f"shop {region}.{shop}", *cells] for shop, cells in enumerate(sales)]
+            if number == 2 and region < n_regions - 1:
+                rows.append([f"region {region}", *sales.sum(axis=0)])
+        frame = pd.DataFrame(rows, columns=["name", "x", "y", "z"])
+        frame.to_csv(tmp_path / f"{number}.csv", index=False)
+    with pytest.raises(InputError, match=r"2.csv, line .*totals_row"):
+        list(Rows(plan(tmp_path).parts).blocks())

@@ -44,6 +44,7 @@ class Decoder:
     numeric: tuple[int, ...]  # the columns of kind NUMBER
     dressed: frozenset[int]  # columns that the native parse cannot read as numbers
     has_gaps: bool  # the sample has missing numbers
+    is_lent: bool = False  # by the inspection of another file that is written alike
 
     def decode(self, chunk: Chunk, request: Request) -> Batch:
         chunk = self.parser.prepare(chunk)

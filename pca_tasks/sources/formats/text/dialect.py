@@ -129,10 +129,11 @@ class Dialect:
         """Where quoted fields open and close, in turn. An odd count means that one stays open."""
         if b'"' not in data:
             return np.empty(0, np.intp)
-        text = _view(b"\n" + data)
-        found = np.flatnonzero(text == ord('"'))
-        if _any_of(text[found[::2] - 1], self._breaks + b'"').all():
-            return found - 1  # as a CSV library writes them; a doubled quote closes and reopens
+        found = np.flatnonzero(_view(data) == ord('"'))
+        openings = found[2 if data.startswith(b'"') else 0 :: 2]
+        if _any_of(_view(data)[openings - 1], self._breaks + b'"').all():
+            return found  # as a CSV library writes them; a doubled quote closes and reopens
+        text, found = _view(b"\n" + data), found + 1
         # Doubled quotes change nothing, so only runs of odd length count.
         heads = np.flatnonzero(np.diff(found, prepend=-2) > 1)
         runs = found[heads[np.diff(heads, append=len(found)) & 1 == 1]]

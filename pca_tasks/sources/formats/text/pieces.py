@@ -102,7 +102,8 @@ class _Siblings(NamedTuple):
         parsers = [piece.decoder.parser for piece in self.pieces]
         bodies = (memoryview(parser.source.whole())[parser.start :] for parser in parsers)
         chunk = Chunk(b"\n".join(bodies), self.decoder.parser.start)
-        if batch := self.decoder.decode_plain(chunk, request):
+        batch = self.decoder.decode_plain(chunk, request)
+        if batch and not subtotals.may_be_among(self.decoder, widened(batch.numbers)):
             yield batch
 
 

@@ -72,7 +72,7 @@ def _is_padded(cell: str) -> bool:
 
 class _Precedent:
     def __init__(self, table: TextTable) -> None:
-        decoder = table.decoder
+        decoder = replace(table.decoder, is_lent=True)
         self._table, self._decoder = table, decoder
         self._kinds = [column.kind for column in table.columns]
         self._others = [at for at, kind in enumerate(self._kinds) if kind is not Kind.NUMBER]

@@ -83,12 +83,17 @@ def find_subtotals(
 
 def check_batch(decoder: Decoder, chunk: Chunk, numbers: Floats) -> None:
     """Refuse subtotals that only the read meets. `numbers` were decoded from `chunk`."""
-    stop = decoder.parser.stop
-    is_short = stop is not None and stop <= excerpt.SAMPLE_BYTES
-    if is_short or decoder.habits.csv.totals_row is not None or not _labels(decoder):
-        return
-    if decoder.numeric and find_tower(numbers) and (spans := _behind_tower(decoder, chunk)):
+    if may_be_among(decoder, numbers) and (spans := _behind_tower(decoder, chunk)):
         raise _refusal(decoder, spans)
+
+
+def may_be_among(decoder: Decoder, numbers: Floats) -> bool:
+    """Whether these rows, which no inspection has searched, are worth a closer look."""
+    stop = decoder.parser.stop
+    was_searched = not decoder.is_lent and stop is not None and stop <= excerpt.SAMPLE_BYTES
+    if was_searched or decoder.habits.csv.totals_row is not None or not _labels(decoder):
+        return False
+    return bool(decoder.numeric and find_tower(numbers))
 
 
 def _refusal(decoder: Decoder, spans: tuple[Span, ...]) -> InputError:
