@@ -1,5 +1,6 @@
 """`fit_model` and `Model.transform` against scikit-learn, on pandas frames in memory."""
 
+import time
 import timeit
 from collections.abc import Callable
 from statistics import median
@@ -18,6 +19,7 @@ from benchmarks.workloads import Table, column_names
 _K = 10
 _SHAPES = ((100_000, 20), (100_000, 100), (100_000, 500), (1_000_000, 20), (1_000_000, 100))
 _CALLS = 200  # per timing of one row
+_PAUSE_SECONDS = 0.2  # BLAS threads spin for a while after a call, and would slow the next
 _COLUMNS = {
     "name": ("Call", ""),
     "ours_ms": ("pca-tasks, ms", ",.3f"),
@@ -43,13 +45,13 @@ def _compare(table: Table, repeats: int) -> tuple[results.Row, results.Row]:
 
     # These first calls also pay for the imports.
     model, pipeline, row = pca_tasks.fit_model(frame, k=_K), peer(), frame.head(1)
-    fit = _race(lambda: pca_tasks.fit_model(frame, k=_K), peer, repeats, 1)
+    fit = _race(lambda: pca_tasks.fit_model(frame, k=_K), peer, repeats, 1, _PAUSE_SECONDS)
     first = model.transform(frame)["PC1"].var(ddof=1)
     expected = pipeline[-1].explained_variance_[0] * (table.rows - 1) / table.rows
     if not np.isclose(first, expected, rtol=1e-6, atol=0):
         fit["problem"] = f"The first eigenvalue is {first:.10g}, not {expected:.10g}."
     transform = _race(
-        lambda: model.transform(row), lambda: pipeline.transform(row), repeats, _CALLS
+        lambda: model.transform(row), lambda: pipeline.transform(row), repeats, _CALLS, 0
     )
     return (
         {"name": f"Fit {table.rows:,} x {table.columns}"} | fit,
@@ -58,11 +60,16 @@ def _compare(table: Table, repeats: int) -> tuple[results.Row, results.Row]:
 
 
 def _race(
-    ours: Callable[[], object], theirs: Callable[[], object], repeats: int, calls: int
+    ours: Callable[[], object], theirs: Callable[[], object], repeats: int, calls: int, pause: float
 ) -> results.Row:
-    turns = [[timeit.timeit(call, number=calls) for call in (ours, theirs)] for _ in range(repeats)]
+    turns = [[_seconds(call, calls, pause) for call in (ours, theirs)] for _ in range(repeats)]
     ours_ms, sklearn_ms = (1000 * median(times) / calls for times in zip(*turns, strict=True))
     return {"ours_ms": ours_ms, "sklearn_ms": sklearn_ms, "ratio": sklearn_ms / ours_ms}
+
+
+def _seconds(call: Callable[[], object], calls: int, pause: float) -> float:
+    time.sleep(pause)
+    return timeit.timeit(call, number=calls)
 
 
 if __name__ == "__main__":

@@ -66,8 +66,7 @@ class PointsWatcher:
             chance = np.where(scored.usable, chance, np.nan)
         priorities = {"sample": chance}
         if len(self.samplers) > 1:
-            t2, spe = self._distances(scored)
-            priorities |= {"t2": -t2, "spe": -spe}
+            priorities["t2"], priorities["spe"] = self._priorities(scored)
         take = partial(self._take, block, scored)
         return {name: (self.samplers[name].draw(of, take),) for name, of in priorities.items()}
 
@@ -96,14 +95,18 @@ class PointsWatcher:
         return _table(self.model, columns | {"top_feature": features[columns["top_feature"]]})
 
     @np.errstate(over="ignore", invalid="ignore")
-    def _distances(self, scored: Scored) -> tuple[Floats, Floats]:
-        """Every row's T2 and SPE, well enough to rank them."""
-        model = self.model
+    def _priorities(self, scored: Scored) -> tuple[Floats, Floats]:
+        """Minus every row's T2 and SPE, well enough to rank them."""
         if scored.scorer.diagnoses or self._needs_residuals:
-            return scored.rows.t2, scored.rows.spe
+            return -scored.rows.t2, -scored.rows.spe
         # SPE is what the scores leave of a row's length. The residuals would cost two products.
-        kept = np.square(self._unmixing @ scored.scores.T)
-        return (1 / model.eigenvalues) @ kept, scored.lengths - kept.sum(axis=0)
+        plain = self._unmixing @ scored.scores.T
+        minus_t2, kept = self._weights @ np.square(plain, out=plain)
+        return minus_t2, np.subtract(kept, scored.lengths, out=kept)
+
+    @once
+    def _weights(self) -> Floats:
+        return np.array([-1 / self.model.eigenvalues, np.ones(self.model.n_components)])
 
     @once
     def _unmixing(self) -> Floats:

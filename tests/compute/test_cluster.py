@@ -115,7 +115,9 @@ def test_no_task_of_a_failed_run_writes_after_its_clean_up(cluster, tmp_path):
                 began.touch()
                 time.sleep(1)
                 pathlib.Path(location).parent.mkdir(parents=True, exist_ok=True)  # as on S3
-            while not began.exists():
+            # If both tasks fall to one worker, the first cannot begin while this one waits.
+            deadline = time.monotonic() + 5
+            while not began.exists() and time.monotonic() < deadline:
                 time.sleep(0.01)
             return writer(location, schema)
 

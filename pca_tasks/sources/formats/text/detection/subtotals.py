@@ -228,7 +228,8 @@ def _adds_up_a_run(row: Floats, runs: Floats) -> bool:
 
 def _are_tiny(values: Floats) -> Bools:
     """Counts that are so small that some run of rows adds up to them by chance."""
-    return (np.abs(values) < _TINY_COUNT) & (values == np.round(values))
+    tiny: Bools = (np.abs(values) < _TINY_COUNT) & (values == np.round(values))
+    return tiny
 
 
 def _add_up(values: Floats, sums: Floats) -> Bools:
