@@ -6,6 +6,7 @@ from pca_tasks.compute.budget import GROUP_BYTES, Budget, out_of_memory, tallies
 from pca_tasks.compute.machine import allowed_memory
 from pca_tasks.config import ComputeConfig
 from pca_tasks.core.sample_size import sampled_cells
+from pca_tasks.errors import ConfigError
 from pca_tasks.features.missing import Policy
 from pca_tasks.sources.dataset import Dataset
 from pca_tasks.sources.groups import MAX_GROUPS, too_many_groups
@@ -44,16 +45,20 @@ class GroupCheck:
     other_bytes: int
     compute: ComputeConfig
     limit: int  # where the job began, not on a worker
+    threads: int
 
     @classmethod
     def of(cls, dataset: Dataset, policy: Policy, budget: Budget) -> "GroupCheck":
         roles, cost = dataset.roles, GroupCost.of(dataset, policy, budget.threads)
         other = budget.memory - cost(roles.mixed_groups)
-        return cls(roles.group_by, cost, other, dataset.compute, allowed_memory(dataset.compute))
+        limit = allowed_memory(dataset.compute)
+        return cls(roles.group_by, cost, other, dataset.compute, limit, budget.threads)
 
     def __call__(self, n_groups: int) -> None:
         if n_groups > MAX_GROUPS:
             raise too_many_groups(self.by)
         if (needed := self.other_bytes + self.cost(n_groups)) > self.limit:
             cause = f"the first {n_groups:,} groups of {self.cost.n_features:,} features"
-            raise out_of_memory(self.compute, needed, cause)
+            # The threads were chosen before these groups turned up.
+            advice = " A lower compute.threads also helps." * (self.threads > 1)
+            raise ConfigError(f"{out_of_memory(self.compute, needed, cause)}{advice}")

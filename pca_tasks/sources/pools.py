@@ -82,7 +82,8 @@ def pool_bytes(roles: Roles, n_rows: int, has_text: bool) -> int:
     """What a pool and its results take of an input of `n_rows`, which is 0 where unknown."""
     full = pool_rows(roles) * _row_cells(roles)
     # The scores and the standardized rows are each as wide as the features, at most.
-    return 8 * min(full, 3 * n_rows * _row_cells(roles) or full) + 2 * _CARRIED_BYTES * has_text
+    numbers = 8 * min(full, 3 * n_rows * _row_cells(roles) or full)
+    return numbers + 3 * _CARRIED_BYTES * has_text  # as read, joined and sorted
 
 
 def _row_cells(roles: Roles) -> int:

@@ -311,8 +311,8 @@ def test_too_many_groups_are_refused_in_the_first_block(tmp_path, reads):
 
 def test_groups_that_turn_up_late_are_refused_once_they_outgrow_the_memory(tmp_path):
     wide = low_rank(4000, 200).assign(unit=np.maximum(np.arange(4000) - 3000, 0))
-    with pytest.raises(ConfigError, match=r"the first \d+ groups of 200 features"):
-        grouped(wide, tmp_path, compute__memory="500MB")
+    with pytest.raises(ConfigError, match=r"the first \d+ groups of 200 features.*threads"):
+        grouped(wide, tmp_path, compute__memory="500MB", compute__threads=2)
 
 
 @pytest.mark.parametrize("name", ["PC1", "t2", "verdict", "features", "severity", "rows"])
