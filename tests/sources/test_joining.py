@@ -153,3 +153,17 @@ def test_subtotals_are_found_among_files_that_are_alike(tmp_path, n_regions):
         frame.to_csv(tmp_path / f"{number}.csv", index=False)
     with pytest.raises(InputError, match=r"2.csv, line .*totals_row"):
         list(Rows(plan(tmp_path).parts).blocks())
+
+
+@pytest.mark.parametrize("ending", ["", "\n", "\n\n"])
+def test_a_subtotal_is_not_hidden_by_files_of_larger_numbers(tmp_path, ending):
+    random = np.random.default_rng(3)
+    for number in range(6):
+        sales = random.integers(100, 999, (60, 3)) * (1 if number == 3 else 100)
+        rows = [[f"shop {shop}", *cells] for shop, cells in enumerate(sales)]
+        if number == 3:
+            rows.insert(40, ["north", *sales[:40].sum(axis=0)])
+        text = pd.DataFrame(rows, columns=["name", "x", "y", "z"]).to_csv(index=False)
+        (tmp_path / f"{number}.csv").write_bytes((text.rstrip() + ending).encode())
+    with pytest.raises(InputError, match=r"3.csv, line 42: .*totals_row"):
+        list(Rows(plan(tmp_path).parts).blocks())

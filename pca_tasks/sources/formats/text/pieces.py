@@ -7,12 +7,17 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
+from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.core.buffers import widened
 from pca_tasks.sources.formats.text.decoder import Decoder
 from pca_tasks.sources.formats.text.detection import subtotals, totals
 from pca_tasks.sources.formats.text.detection.below import last_rows
 from pca_tasks.sources.formats.text.source import Chunk
 from pca_tasks.sources.table import Batch, Piece, Request
+
+_LEAST_PEAK = 6  # less than a tower's height, since this mean includes the peaks
 
 
 @dataclass(frozen=True)
@@ -99,12 +104,38 @@ class _Siblings(NamedTuple):
         return sum(piece.size for piece in self.pieces)
 
     def read(self, request: Request) -> Iterator[Batch]:
-        parsers = [piece.decoder.parser for piece in self.pieces]
-        bodies = (memoryview(parser.source.whole())[parser.start :] for parser in parsers)
-        chunk = Chunk(b"\n".join(bodies), self.decoder.parser.start)
-        batch = self.decoder.decode_plain(chunk, request)
-        if batch and not subtotals.may_be_among(self.decoder, widened(batch.numbers)):
+        start = self.decoder.parser.start
+        bodies = [memoryview(piece.decoder.parser.source.whole())[start:] for piece in self.pieces]
+        batch = self.decoder.decode_plain(Chunk(b"\n".join(bodies), start), request)
+        if batch and self._are_checked(bodies, widened(batch.numbers[:, : totals.MOST_SUMS])):
             yield batch
+
+    def _are_checked(self, bodies: Sequence[memoryview], numbers: Floats) -> bool:
+        """Refuse subtotals file by file, since the numbers of the others may dwarf them."""
+        parser = self.decoder.parser
+        if not parser.strays.body.labels:  # only tables with labels have subtotals
+            return True
+        texts = [bytes(body).rstrip(b"\r\n") for body in bodies]
+        counts = np.array(
+            [np.count_nonzero(np.frombuffer(t, "u1") == ord("\n")) + 1 for t in texts]
+        )
+        if counts.sum() != len(numbers):
+            return False
+        firsts = np.cumsum(counts) - counts
+        for at in _peaked(numbers, firsts, counts):
+            own = numbers[firsts[at] :][: counts[at]]
+            subtotals.check_batch(self.pieces[at].decoder, Chunk(texts[at], parser.start), own)
+        return True
+
+
+@np.errstate(over="ignore")
+def _peaked(numbers: Floats, firsts: Ints, counts: Ints) -> list[int]:
+    """The runs of rows in which two columns have a value far above their mean size."""
+    sizes = np.abs(numbers.T)
+    np.fmax(sizes, 0, out=sizes)  # for NaN
+    means = np.add.reduceat(sizes, firsts, axis=1) / counts
+    is_peaked = np.maximum.reduceat(sizes, firsts, axis=1) > _LEAST_PEAK * means
+    return np.flatnonzero(is_peaked.sum(axis=0) >= 2).tolist()
 
 
 def cut_into_pieces(decoder: Decoder, size: int, lacks_tail: bool = False) -> tuple[Piece, ...]:
