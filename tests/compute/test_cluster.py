@@ -127,6 +127,7 @@ def test_no_task_of_a_failed_run_writes_after_its_clean_up(cluster, tmp_path):
         client.run(lambda: action(importlib.import_module("pca_tasks.watchers.scoring_pass")))
 
     with Client(cluster) as client:
+        client.wait_for_workers(2, timeout=60)  # one that was killed may still be restarting
         on_workers(slow_down)
         try:
             frame = dd.from_map(partition, [0, 1], meta=TABLE[:0])
