@@ -163,8 +163,11 @@ def test_limits_suit_dependent_rows():
 @pytest.mark.parametrize("draw", [population(6), wandering(6, 0.9)])
 def test_limits_ignore_the_signs_of_components(draw):
     training = Fitted(draw(300), 3).training
-    components = training.spectrum.components * np.array([1, -1, -1, 1, -1, 1])[:, None]
-    turned = replace(training, spectrum=replace(training.spectrum, components=components))
-    assert fit_limits(0.01, turned, left_out(turned)) == fit_limits(
-        0.01, training, left_out(training)
-    )
+
+    def limits(signs):
+        # Both sides are multiplied, since another layout in memory may round differently.
+        components = training.spectrum.components * np.array(signs)[:, None]
+        turned = replace(training, spectrum=replace(training.spectrum, components=components))
+        return fit_limits(0.01, turned, left_out(turned))
+
+    assert limits([1, -1, -1, 1, -1, 1]) == limits([1] * 6)

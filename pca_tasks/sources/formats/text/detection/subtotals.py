@@ -83,11 +83,11 @@ def find_subtotals(
 
 def check_batch(decoder: Decoder, chunk: Chunk, numbers: Floats) -> None:
     """Refuse subtotals that only the read meets. `numbers` were decoded from `chunk`."""
-    if may_be_among(decoder, numbers) and (spans := _behind_tower(decoder, chunk)):
+    if _may_be_among(decoder, numbers) and (spans := _behind_tower(decoder, chunk)):
         raise _refusal(decoder, spans)
 
 
-def may_be_among(decoder: Decoder, numbers: Floats) -> bool:
+def _may_be_among(decoder: Decoder, numbers: Floats) -> bool:
     """Whether these rows, which no inspection has searched, are worth a closer look."""
     stop = decoder.parser.stop
     was_searched = not decoder.is_lent and stop is not None and stop <= excerpt.SAMPLE_BYTES
