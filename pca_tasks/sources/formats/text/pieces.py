@@ -9,15 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pca_tasks.core.arrays import Floats, Ints
+from pca_tasks.core.arrays import Floats
 from pca_tasks.core.buffers import widened
 from pca_tasks.sources.formats.text.decoder import Decoder
 from pca_tasks.sources.formats.text.detection import subtotals, totals
 from pca_tasks.sources.formats.text.detection.below import last_rows
+from pca_tasks.sources.formats.text.detection.towering import peaked
 from pca_tasks.sources.formats.text.source import Chunk
 from pca_tasks.sources.table import Batch, Piece, Request
-
-_LEAST_PEAK = 6  # less than a tower's height, since this mean includes the peaks
 
 
 @dataclass(frozen=True)
@@ -122,20 +121,10 @@ class _Siblings(NamedTuple):
         if counts.sum() != len(numbers):
             return False
         firsts = np.cumsum(counts) - counts
-        for at in _peaked(numbers, firsts, counts):
+        for at in peaked(numbers, firsts, counts):
             own = numbers[firsts[at] :][: counts[at]]
             subtotals.check_batch(self.pieces[at].decoder, Chunk(texts[at], parser.start), own)
         return True
-
-
-@np.errstate(over="ignore")
-def _peaked(numbers: Floats, firsts: Ints, counts: Ints) -> list[int]:
-    """The runs of rows in which two columns have a value far above their mean size."""
-    sizes = np.abs(numbers.T)
-    np.fmax(sizes, 0, out=sizes)  # for NaN
-    means = np.add.reduceat(sizes, firsts, axis=1) / counts
-    is_peaked = np.maximum.reduceat(sizes, firsts, axis=1) > _LEAST_PEAK * means
-    return np.flatnonzero(is_peaked.sum(axis=0) >= 2).tolist()
 
 
 def cut_into_pieces(decoder: Decoder, size: int, lacks_tail: bool = False) -> tuple[Piece, ...]:

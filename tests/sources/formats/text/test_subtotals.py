@@ -205,3 +205,42 @@ def test_a_title_with_total_in_it_among_tiny_counts_is_data(read, seed):
     names = ["Total War" if at == 17 else f"Game {at}" for at in range(30)]
     rows = (line(name, 2024, *row) for name, row in zip(names, values, strict=True))
     assert_array_equal(read("title,year,a,b,c\n" + "".join(rows)).numbers[:, 1:], values)
+
+
+def partly_summed(values, length, n_runs, digits=2):
+    """Some runs in the middle of the table are each followed by their sum."""
+    first = len(values) // 2
+    ends = range(first + length, first + length * n_runs + 1, length)
+    sums = [values[end - length : end].sum(axis=0) for end in ends]
+    return "n,a,b,c,d\n" + shops(np.insert(values, ends, sums, axis=0).round(digits))
+
+
+@pytest.mark.parametrize("n_rows", [200, 8000])
+@pytest.mark.parametrize(("length", "n_runs"), [(3, 9), (10, 2), (27, 1)])
+def test_unlabelled_subtotals_of_a_small_part_of_the_table(tmp_path, n_rows, length, n_runs):
+    values = np.random.default_rng(7).normal(100, 15, (n_rows, 4)).round(2)
+    (path := tmp_path / "t.csv").write_text(partly_summed(values, length, n_runs))
+
+    def numbers(**settings):
+        table = inspect(File.at(str(path)), CsvConfig(**settings), ())
+        return np.vstack([batch.numbers for batch in batches(table, Request((1, 2, 3, 4)))])
+
+    with pytest.raises(InputError, match=rf"line {n_rows // 2 + length + 2}: .*subtotal"):
+        numbers()
+    assert_array_equal(numbers(totals_row=True), values)
+
+
+def test_subtotals_taken_before_rounding_vouch_for_each_other(read):
+    values = np.random.default_rng(8).normal(100, 15, (300, 4))
+    content = partly_summed(values, 12, 3, digits=1)
+    with pytest.raises(InputError, match="subtotal"):
+        read(content)
+    assert_array_equal(read(content, totals_row=True).numbers, values.round(1))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_skewed_counts_that_add_up_here_and_there_are_data(read, seed):
+    rng = np.random.default_rng(seed)
+    counts = (rng.lognormal(3, 1, (1500, 1)) * rng.lognormal(0, 0.1, (1500, 2))).round()
+    values = np.column_stack([counts, counts.sum(axis=1)])
+    assert_array_equal(read("n,a,b,c\n" + shops(values)).numbers, values)

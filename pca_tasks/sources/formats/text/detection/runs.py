@@ -9,10 +9,12 @@ _FEWEST_ROWS = 3  # in a run that counts as evidence
 _SMALL_COUNT = 50  # whole numbers below it add up by chance
 _DISTINCT_SHARES = 0.02
 _SEARCHED_COLUMNS = 4
+_EXACT = 1e-12
+_MOST_CHANCE = 1e-6  # that some row of a table equals a run of others to the last digit
 
 
 def summing_rows(values: Floats) -> list[int]:
-    """The rows that each add up a run of rows next to them, if those runs make up the table."""
+    """The rows that each add up a run of rows next to them, unless that could be chance."""
     values = np.nan_to_num(values, posinf=0, neginf=0)
     rows, found = np.arange(len(values)), list[int]()
     # Each round takes one level of totals away, which uncovers the next.
@@ -41,8 +43,19 @@ def _totals_below(values: Floats) -> list[int]:
     for row, start in runs.items():
         in_run[start:row] = True
     runs = {row: start for row, start in runs.items() if not in_run[row]}
-    proven = [row - at + 1 for row, at in runs.items() if _is_evidence(values[at:row], values[row])]
-    return list(runs) if 2 * sum(proven) > len(values) else []
+    proven = {row: at for row, at in runs.items() if _is_evidence(values[at:row], values[row])}
+    if 2 * sum(row - at + 1 for row, at in proven.items()) > len(values):
+        return list(runs)
+    # Runs that are only part of the table must follow one another, or else add up exactly.
+    after_totals = {row + 1 for row in proven}
+    links = {at - 1 for at in proven.values() if at in after_totals}
+    steps = _steps(values) if proven else np.empty(0)
+    return [
+        row
+        for row, at in proven.items()
+        if links & {row, at - 1}
+        or len(values) * _chance(values[at:row], values[row], steps) < _MOST_CHANCE
+    ]
 
 
 def _runs_above(values: Floats) -> dict[int, int]:
@@ -71,3 +84,19 @@ def _is_evidence(run: Floats, total: Floats) -> bool:
     # Columns that are multiples of each other agree together, so they count as one.
     shares = run[:, telling] / total[telling]
     return bool(telling.any() and np.ptp(shares, axis=1).sum() > _DISTINCT_SHARES)
+
+
+def _steps(values: Floats) -> Floats:
+    """The least gap between each column's values, which bounds its precision."""
+    gaps = np.diff(np.sort(values, axis=0), axis=0)
+    steps: Floats = gaps.min(axis=0, initial=np.inf, where=gaps > 0)
+    return steps
+
+
+def _chance(run: Floats, total: Floats, steps: Floats) -> float:
+    """Roughly how likely a row is to equal a run's sum in as many digits as this one does."""
+    exact = np.abs(total - run.sum(axis=0)) < _EXACT * np.abs(total)
+    odds = np.sort(np.fmin(steps[exact] / np.abs(total[exact]), 1))
+    # A column that is worked out from others agrees whenever they do.
+    n_free = np.linalg.matrix_rank(run[:, exact] / total[exact], 1e-3) if exact.any() else 0
+    return len(run) * float(odds[::-1][:n_free].prod()) if n_free > 1 else 1.0

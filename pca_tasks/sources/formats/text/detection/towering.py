@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pca_tasks.core.arrays import Floats
+from pca_tasks.core.arrays import Floats, Ints
 from pca_tasks.sources.formats.text.detection.totals import MOST_SUMS, agree
 
 _ADDED_COLUMNS = 4
 _SAMPLED_ROWS = 256
-_LEAST_HEIGHT = 8  # times a column's usual size
+_HEIGHT = 8  # times a column's usual size, or times its usual spread above that size
+_LEAST_HEIGHT = 2.25  # times its usual size, since a subtotal adds up three rows or more
+_PEAK = 0.75  # of a tower's height, since a short file's mean includes its peaks
 
 
 class Tower(NamedTuple):
@@ -28,24 +30,26 @@ def find_tower(numbers: Floats) -> Tower | None:
     if not values.size:
         return None
     sample = np.nan_to_num(values[:: len(values) // _SAMPLED_ROWS + 1], posinf=0, neginf=0)
-    is_usual = np.abs(sample) <= np.sort(np.abs(sample), axis=0)[-1 - len(sample) // 32]
-    usual = np.abs(sample).mean(axis=0, where=is_usual)
+    sizes = np.abs(sample)
+    is_usual = sizes <= np.sort(sizes, axis=0)[-1 - len(sample) // 32]
+    usual = sizes.mean(axis=0, where=is_usual)
+    centre = sample.mean(axis=0, where=is_usual)
+    bar = _bar(usual, np.abs(sample - centre).mean(axis=0, where=is_usual))
     deepest = -np.fmin.reduce(values) if (sample < 0).any() else 0
-    heights = np.fmax(np.fmax.reduce(values), deepest) / usual
-    if np.count_nonzero(heights > _LEAST_HEIGHT) < 2:
+    stands_out = np.fmax(np.fmax.reduce(values), deepest) > bar
+    if np.count_nonzero(stands_out) < 2:
         return None
 
-    tallest = values[:, np.argmax(np.where(usual > 0, np.nan_to_num(heights), 0))]
-    row = int(np.argmax(np.abs(tallest) == np.fmax.reduce(np.abs(tallest))))
+    # A sum is large in many columns at once, where a skewed row may be larger in one.
+    judged = stands_out & (usual > 0)
+    row = int(np.argmax(np.fmax(np.abs(values[:, judged]) / bar[judged], 1).prod(axis=1)))
     # Years, codes and rates are not added up, so they do not stand out.
-    columns = np.flatnonzero(np.abs(values[row]) > _LEAST_HEIGHT * usual)[:_ADDED_COLUMNS]
+    columns = np.flatnonzero(np.abs(values[row]) > bar)[:_ADDED_COLUMNS]
     if len(columns) < 2:
         return None
     total = values[row, columns]
     # A sum grows with its rows, or with their square root where the signs are mixed.
-    n_rows = np.fmin(
-        np.abs(total / sample.mean(axis=0, where=is_usual)[columns]), (total / usual[columns]) ** 2
-    ).min()
+    n_rows = np.fmin(np.abs(total / centre[columns]), (total / usual[columns]) ** 2).min()
     reach = int(min(4 * n_rows, len(values)))
     for side in (values[:row][::-1], values[row + 1 :]):
         sums = np.nancumsum(side[:reach, columns], axis=0)
@@ -54,3 +58,22 @@ def find_tower(numbers: Floats) -> Tower | None:
             return Tower(row, columns.tolist(), adds_up=True)
     may_reach_beyond = n_rows > min(row, len(values) - row)
     return Tower(row, columns.tolist(), adds_up=False) if may_reach_beyond else None
+
+
+@np.errstate(all="ignore")
+def peaked(numbers: Floats, firsts: Ints, counts: Ints) -> list[int]:
+    """Which of many short files, read together, may each have a tower of their own."""
+
+    def means(values: Floats) -> Floats:
+        return np.add.reduceat(values, firsts, axis=1) / counts
+
+    cells = np.where(np.isnan(numbers.T), 0, numbers.T)
+    sizes, gaps = np.abs(cells), np.abs(cells - np.repeat(means(cells), counts, axis=1))
+    bar = _PEAK * _bar(means(sizes), means(gaps))
+    is_peaked = np.maximum.reduceat(sizes, firsts, axis=1) > bar
+    return np.flatnonzero(is_peaked.sum(axis=0) >= 2).tolist()
+
+
+def _bar(usual: Floats, spread: Floats) -> Floats:
+    """The size above which a value stands out."""
+    return np.clip(usual + _HEIGHT * spread, _LEAST_HEIGHT * usual, _HEIGHT * usual)
