@@ -71,16 +71,17 @@ class Sampler:
 
     def thinned(self, samples: Samples) -> Samples:
         """Merging copies the whole sample, so it waits until enough rows would go."""
-        n_rows = sum(len(sample.priority) for sample in samples)
-        is_due = len(samples) > _MOST_UNMERGED or (
-            n_rows >= _SLACK * self.capacity and sum(s.nbytes for s in samples) >= _SMALL_BYTES
-        )
-        return (self.merge(*samples),) if is_due else samples
+        if len(samples) > _MOST_UNMERGED:
+            return (self.merge(*samples),)
+        if sum(len(sample.priority) for sample in samples) < _SLACK * self.capacity:
+            return samples
+        if sum(sample.nbytes for sample in samples) >= _SMALL_BYTES:
+            return (self.merge(*samples),)
+        self._joint_cut(samples)  # which still spares later draws their copies
+        return samples
 
     def merge(self, *samples: Sample) -> Sample:
-        cut = self._lower(
-            np.concatenate([s.priority for s in samples]), min(s.cut for s in samples)
-        )
+        cut = self._joint_cut(samples)
         kept = [(s, rows) for s in samples if len(rows := np.flatnonzero(s.priority < cut))]
         if len(kept) <= 1:
             only = kept[0][0] if kept else samples[-1]
@@ -90,6 +91,10 @@ class Sampler:
             for name in kept[0][0].columns
         }
         return Sample(_joined([(s.priority, rows) for s, rows in kept]), columns, cut)
+
+    def _joint_cut(self, samples: Samples) -> float:
+        priority = np.concatenate([sample.priority for sample in samples])
+        return self._lower(priority, min(sample.cut for sample in samples))
 
     def _lower(self, priority: Floats, cut: float) -> float:
         self.cut = cut = _cut(priority, self.capacity, min(cut, self.cut))

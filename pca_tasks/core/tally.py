@@ -11,6 +11,7 @@ from pca_tasks.core.moments import Marginals, Moments
 from pca_tasks.core.pairwise import PairMoments
 
 Sums = Moments | PairMoments | Marginals
+_LONG_ROW = 2048  # cells
 
 
 class Holes(StrEnum):
@@ -32,13 +33,24 @@ class Extremes:
     def of(cls, values: Cells) -> "Extremes":
         if not len(values):
             return cls(*np.full((2, values.shape[1]), np.nan))
-        return cls(widened(np.fmin.reduce(values)), widened(np.fmax.reduce(values)))
+        return cls(widened(_down(np.fmin, values)), widened(_down(np.fmax, values)))
 
     def merge(self, other: "Extremes") -> "Extremes":
         return Extremes(np.fmin(self.lowest, other.lowest), np.fmax(self.highest, other.highest))
 
     def take(self, columns: Ints) -> "Extremes":
         return Extremes(self.lowest[columns], self.highest[columns])
+
+
+def _down(extreme: np.ufunc, values: Cells) -> Cells:
+    """Reduce each column. NumPy is slow along short rows, so many are taken as one."""
+    (n_rows, width), joined = values.shape, _LONG_ROW // max(values.shape[1], 1)
+    if values.flags.c_contiguous and width and 1 < joined < n_rows:
+        whole = n_rows - n_rows % joined
+        fewer = extreme.reduce(values[:whole].reshape(-1, joined * width)).reshape(joined, width)
+        values = np.concatenate([fewer, values[whole:]])
+    reduced: Cells = extreme.reduce(values)
+    return reduced
 
 
 @dataclass(frozen=True, eq=False)

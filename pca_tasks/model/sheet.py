@@ -33,16 +33,16 @@ class Sheet:
         self._ungrouped: Scores | None = None
 
     def enter(self, share: Share, scored: Scored) -> None:
-        own, places = self._measure.of(scored), share.places
-        if places is None:
+        own, span = self._measure.of(scored), share.span
+        if span is None:
             self._ungrouped = own
             return
         matrix, usable, diagnostics = self._cells
         assert usable is not None
-        matrix[places, : own.matrix.shape[1]] = np.ascontiguousarray(own.matrix)
-        usable[places] = True if own.usable is None else own.usable
+        matrix[span, : own.matrix.shape[1]] = own.matrix
+        usable[span] = True if own.usable is None else own.usable
         for name, values in own.diagnostics.items():
-            diagnostics[name][places] = values
+            diagnostics[name][span] = values
 
     def pages(self) -> Iterator[tuple[Scores, list[pa.Array]]]:
         """All rows in input order, a block at a time, with their carried columns."""
@@ -51,11 +51,12 @@ class Sheet:
             return
         (matrix, usable, diagnostics), step = self._cells, block_rows(self._measure.width)
         assert usable is not None
+        places = self._pool.places()
         for start in range(0, len(matrix), step):
-            rows = slice(start, start + step)
+            rows = places[start : start + step]
             scores = Scores(
-                np.array(matrix[rows], order="F"),
-                None if usable[rows].all() else usable[rows],
+                np.asfortranarray(matrix.take(rows, axis=0)),
+                None if (are_usable := usable[rows]).all() else are_usable,
                 {name: values[rows] for name, values in diagnostics.items()},
             )
             yield scores, [column.slice(start, step) for column in self._pool.carried]

@@ -30,7 +30,7 @@ class Share(NamedTuple):
     """Some rows of one group."""
 
     key: Key
-    places: Ints | None  # in their pool; None if the rows are not grouped
+    span: slice | None  # among the rows of all their pool's shares; None if they are not grouped
     block: Block
 
 
@@ -66,9 +66,16 @@ class Pool:
         for key, (first, end) in zip(keys, pairwise([0, *ends]), strict=True):
             for start in range(first, end, step):
                 stop = min(start + step, end)
-                block, places = labels.between(start, stop), order[start:stop]
-                block.numbers = np.asfortranarray(rows.numbers.take(places, axis=0))
-                yield Share(key, places, block)
+                block = labels.between(start, stop)
+                block.numbers = rows.numbers.take(order[start:stop], axis=0)
+                yield Share(key, slice(start, stop), block.arranged())
+
+    def places(self) -> Ints:
+        """Where each of the grouped rows comes among the rows of all the shares."""
+        assert self._grouping
+        places = np.empty(len(self), np.int64)
+        places[self._grouping.order] = np.arange(len(self))
+        return places
 
 
 def pool_rows(roles: Roles, n_results: int = 0) -> int:
