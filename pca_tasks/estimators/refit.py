@@ -19,6 +19,7 @@ from pca_tasks.sources.blocks import ROW_BITS
 from pca_tasks.sources.dataset import Dataset, Input, Part
 from pca_tasks.storage.documents import FORMAT_VERSION
 from pca_tasks.store.summaries import Contents, Summaries, file_key
+from pca_tasks.store.writer import RunWriter
 from pca_tasks.version import VERSION
 
 # Each file gets an entry of its own while they all fit in this, counting small ones as 32 KiB.
@@ -29,9 +30,10 @@ _SPARE = 1.5  # spare rows keep the sample at its full size when files are remov
 
 
 def scan_changed(
-    dataset: Dataset, scanners: Scanners, threads: int, store: Summaries
+    dataset: Dataset, scanners: Scanners, threads: int, run: RunWriter
 ) -> tuple[dict[Key, Scan], int]:
     """Each group's finalized scan, and how many files did not have to be read for them."""
+    store = Summaries(run.output.location)
     for index in (store.open(), None):
         refit = _Refit(dataset, replace(scanners, spare=_SPARE), store, threads)
         scans, n_reused, entries = refit.run(index)
@@ -40,7 +42,7 @@ def scan_changed(
             break
     if not index or entries != index.entries or n_reused < len(dataset.inputs):
         samples = {json.dumps(key): refit.to_saved(scan.sample) for key, scan in scans.items()}
-        store.commit(Contents(entries, samples))
+        run.save_cache(partial(store.commit, Contents(entries, samples)))
     return refit.scanners.finalize(scans), n_reused
 
 

@@ -25,7 +25,6 @@ from pca_tasks.progress import listener
 from pca_tasks.sources.dataset import Dataset
 from pca_tasks.sources.groups import Grouped
 from pca_tasks.stages.stage import for_each_group, stage
-from pca_tasks.store.summaries import Summaries
 from pca_tasks.store.writer import RunWriter
 
 
@@ -90,8 +89,7 @@ def _first_read(
         scanners = replace(scanners, n_rows=dataset.expected_rows)
     # The other solvers read every row anyway.
     if run and products and any(file.identity for file in dataset.files):
-        store = Summaries(run.output.location)
-        return scanners, *scan_changed(dataset, scanners, budget.threads, store)
+        return scanners, *scan_changed(dataset, scanners, budget.threads, run)
     return scanners, scanners.finalize(scan(dataset, scanners, budget.threads)), 0
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -49,10 +50,13 @@ class RunWriter:
         self._ledger = GroupLedger()
         self._model: Model | None = None
         self._sync: Callable[[], None] = lambda: None
+        self._saver = ThreadPoolExecutor(1)
+        self._saves: list[Future[None]] = []
 
     @contextmanager
     def open(self) -> Iterator["RunWriter"]:
-        with self.output.claim(self.id), self.output.store.syncing(self.location) as self._sync:
+        syncing = self.output.store.syncing(self.location)
+        with self.output.claim(self.id), syncing as self._sync, self._saver:
             yield self
 
     def record(self, **facts: Any) -> None:
@@ -117,6 +121,10 @@ class RunWriter:
         else:
             self.save(*facts.values())
 
+    def save_cache(self, save: Callable[[], None]) -> None:
+        """Save what only later runs will read, while this one goes on."""
+        self._saves.append(self._saver.submit(save))
+
     def folder(self, name: str) -> str:
         """Make a folder that workers write parts into."""
         self.output.store.make_folder(f"{self.location}/{name}")
@@ -131,6 +139,8 @@ class RunWriter:
 
     def publish(self, as_latest: bool) -> bool:
         """Finish the run, and say whether it is now the latest."""
+        while self._saves:  # a second try at publishing can do without a cache
+            self._saves.pop().result()
         # In this order, whatever a power cut leaves of a step, the steps before it are whole.
         self._sync()
         self.record(finished=datetime.now(UTC))
