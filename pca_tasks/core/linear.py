@@ -1,4 +1,8 @@
-"""Arithmetic on blocks of rows, arranged for the cache and for NumPy's loops."""
+"""Arithmetic on blocks of rows, arranged for the cache and for NumPy's loops.
+
+`@` makes other threads wait unless its result has over 500 cells, so a long product with a small
+result uses `np.dot`.
+"""
 
 import numpy as np
 
@@ -19,6 +23,17 @@ def is_near_origin(mean: Floats, std: Floats) -> bool:
 def ratio(amount: Floats, weight: Floats) -> Floats:
     """An amount that has no weight stays as it is, which is zero."""
     return amount / np.where(weight > 0, weight, 1.0)
+
+
+def column_sums(values: Cells, weights: Floats | None = None) -> Cells:
+    sums: Cells
+    if values.flags.forc:
+        sums = np.dot(np.ones(len(values), values.dtype) if weights is None else weights, values)
+    elif weights is None:  # `np.dot` would copy them
+        sums = np.einsum("ij->j", values)
+    else:
+        sums = np.einsum("i,ij->j", weights, values)
+    return sums
 
 
 def centred(values: Cells, mean: Floats, out: Floats | None = None) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pca_tasks.core.arrays import Cells, Floats, Ints
 from pca_tasks.core.buffers import widened
-from pca_tasks.core.linear import centred, ratio
+from pca_tasks.core.linear import centred, column_sums, ratio
 from pca_tasks.core.solvers import EPSILON
 
 
@@ -26,15 +26,14 @@ class Moments:
     @classmethod
     def of(cls, values: Cells, weights: Floats | None = None) -> "Moments":
         """Summarize at least one row."""
-        counts = np.ones(len(values)) if weights is None else weights
-        weight = float(counts.sum())
+        weight = float(len(values) if weights is None else weights.sum())
         wide = widened(values)
-        origin = counts @ wide / weight
+        origin = column_sums(wide, weights) / weight
         cells = centred(wide, origin, out=None if wide is values else wide)
-        offset = counts @ cells / weight
+        offset = column_sums(cells, weights) / weight
         if weights is not None:
             cells *= np.sqrt(weights)[:, None]
-        scatter = cells.T @ cells
+        scatter = np.dot(cells.T, cells)
         # The origin misses the mean by rounding alone, which shows only far from zero.
         if (offset * offset * weight > EPSILON * scatter.diagonal()).any():
             scatter -= (offset * weight)[:, None] * offset

@@ -41,7 +41,7 @@ class PairMoments:
         counts = _shared_counts(~missing, weights)
 
         cells.ravel()[holes.flat] = 0
-        origin = ratio(row_weights @ cells, np.diag(counts))
+        origin = ratio(np.dot(row_weights, cells), np.diag(counts))
         centred(cells, origin, out=cells).ravel()[holes.flat] = 0
 
         starts = np.cumsum(np.bincount(holes.rows + 1, minlength=len(values) + 1))
@@ -49,11 +49,11 @@ class PairMoments:
 
         def over_shared_rows(terms: Floats) -> Floats:
             # Holes are usually few, so take their rows away from the column totals.
-            shared = (row_weights @ terms - absent @ terms).T
+            shared = (np.dot(row_weights, terms) - absent @ terms).T
             return np.where(counts > 0, shared, 0.0)
 
         scaled = cells if weights is None else cells * np.sqrt(weights)[:, None]
-        products = scaled.T @ scaled
+        products = np.dot(scaled.T, scaled)
         sums = over_shared_rows(cells)
         squares = over_shared_rows(np.square(cells, out=cells)) if spreads else _SKIPPED
         return cls(origin, counts, sums, products, squares)
@@ -142,7 +142,7 @@ def _shared_counts(present: Bools, weights: Floats | None) -> Floats:
         # Single precision is twice as fast, and counts this far exactly.
         marks = buffers.empty(present.shape, "C", np.float32)
         marks[...] = present
-        return np.asarray(marks.T @ marks, np.float64)
+        return np.asarray(np.dot(marks.T, marks), np.float64)
     cells = present.astype(np.float64)
     counts = cells.T @ (cells if weights is None else cells * weights[:, None])
     return (counts + counts.T) / 2

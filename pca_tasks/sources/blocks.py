@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Cells, Floats, Ints
+from pca_tasks.core.linear import column_sums
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import Locate
 from pca_tasks.sources.arrow import from_numpy, taken
@@ -148,7 +149,7 @@ def check_finite(values: Cells, names: Sequence[str], locate: Locate) -> bool:
     """Refuse infinity, and say whether any value may be NaN."""
     # Column sums show both at a third of the cost of looking at each cell.
     with np.errstate(all="ignore"):
-        sums = np.ones(len(values), values.dtype) @ values
+        sums = column_sums(values)
     if np.isfinite(sums).all():
         return False
     if np.isinf(values).any():
