@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # NumPy and Arrow can load while the server starts
 _SERVING = {"PREFECT_RUNNER_POLL_FREQUENCY": "2"}
 
 
-def run_flow(kind: str, source: str, given: Mapping[str, Any], assignments: list[str]) -> "Run":
+def run_flow(kind: str, source: str, given: Mapping[str, Any], assignments: list[str]) -> Run:
     """Run `fit_pca` or `score_pca`, on the configured server or else on a temporary one."""
     parameters = {name: value for name, value in given.items() if value is not None}
     job_for(kind, source, overrides=assignments, **parameters)  # a bad config needs no server

@@ -68,7 +68,9 @@ def describe_history(rows: list[Row]) -> str:
         return "No run has finished yet."
     headers, cells = table(rows)
     widths = [max(map(len, column)) for column in zip(headers, *cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in (headers, *cells))
+    return "\n".join(
+        "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in (headers, *cells)
+    )
 
 
 def describe_plan(job: Job[JobConfig], dataset: Dataset, budget: Budget) -> str:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 from pca_tasks.compute.budget import is_lean
 from pca_tasks.compute.cluster import client_for
@@ -22,7 +22,6 @@ from pca_tasks.sources.dataset import Dataset, Part
 from pca_tasks.sources.formats.frames import PendingPiece
 from pca_tasks.sources.pools import pool_rows
 
-T = TypeVar("T")
 Stop = threading.Event | WorkerStop | None
 
 # Tasks do not depend on the thread count, so neither do the results.
@@ -35,7 +34,7 @@ _PART_OVERHEAD = 128 << 10  # opening a file costs about as much as decoding thi
 
 
 @dataclass(frozen=True)
-class Node(Generic[T]):
+class Node[T]:
     """A value that the graph will compute."""
 
     key: str
@@ -58,29 +57,29 @@ class Pass:
         """The parts of each task."""
         return pack(parts, _cost, self._task_bytes)
 
-    def read(self, work: Callable[[Rows], T], parts: Sequence[Part]) -> Node[T]:
+    def read[T](self, work: Callable[[Rows], T], parts: Sequence[Part]) -> Node[T]:
         key = self._new_key()
         self._reads[key] = work, parts
         return Node(key)
 
-    def call(self, function: Callable[..., T], *inputs: Node[Any]) -> Node[T]:
+    def call[T](self, function: Callable[..., T], *inputs: Node[Any]) -> Node[T]:
         key = self._new_key()
         self._calls[key] = function, inputs
         return Node(key)
 
-    def fold(self, merge: Callable[[T, T], T], nodes: Sequence[Node[T]]) -> Node[T]:
+    def fold[T](self, merge: Callable[[T, T], T], nodes: Sequence[Node[T]]) -> Node[T]:
         """Merge in input order, as a balanced tree."""
         if len(nodes) == 1:
             return nodes[0]
         half = len(nodes) // 2
         return self.call(merge, self.fold(merge, nodes[:half]), self.fold(merge, nodes[half:]))
 
-    def reduce(self, work: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, work: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
         """The usual pass: the same work on every task's rows, merged."""
         tasks = self.split(self._dataset.parts)
         return self.compute(self.fold(merge, [self.read(work, parts) for parts in tasks]))
 
-    def compute(self, node: Node[T]) -> T:
+    def compute[T](self, node: Node[T]) -> T:
         costs = {key: sum(map(_cost, parts)) for key, (_, parts) in self._reads.items()}
         total, done, hearer = sum(costs.values()), 0, listener()
 
@@ -197,7 +196,9 @@ def pending(parts: Sequence[Part]) -> list[Any]:
     return [part.piece.partition for part in parts if isinstance(part.piece, PendingPiece)]
 
 
-def read(work: Callable[[Rows], T], parts: Sequence[Part], stop: Stop = None) -> Callable[..., T]:
+def read[T](
+    work: Callable[[Rows], T], parts: Sequence[Part], stop: Stop = None
+) -> Callable[..., T]:
     """A task's function, which takes those partitions."""
     # Each partition refers to the whole frame's graph, which need not travel with every task.
     detached = [
@@ -209,7 +210,7 @@ def read(work: Callable[[Rows], T], parts: Sequence[Part], stop: Stop = None) ->
     return partial(_read, work, detached, stop)
 
 
-def _read(work: Callable[[Rows], T], parts: Sequence[Part], stop: Stop, *frames: Any) -> T:
+def _read[T](work: Callable[[Rows], T], parts: Sequence[Part], stop: Stop, *frames: Any) -> T:
     computed = iter(frames)
     ready = [
         replace(part, piece=part.piece.realize(next(computed)))

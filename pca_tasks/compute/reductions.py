@@ -3,17 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from pca_tasks.compute.rows import Rows
 from pca_tasks.core.groups import Key
 from pca_tasks.sources.blocks import Block
 from pca_tasks.sources.pools import Pool
 
-T = TypeVar("T")
 
-
-class Reduction(Protocol[T]):
+class Reduction[T](Protocol):
     """It must pickle. `merge` gets the values of neighbouring rows, in input order."""
 
     def chunk(self, block: Block, /) -> T: ...
@@ -22,7 +20,7 @@ class Reduction(Protocol[T]):
 
 
 @dataclass(frozen=True)
-class ByGroup(Generic[T]):
+class ByGroup[T]:
     """Applies each group's own reduction to its rows, and passes over groups that have none."""
 
     reduction_of: Callable[[Key], Reduction[T] | None]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from typing import Any, Generic, TypeVar
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
@@ -16,7 +16,6 @@ from pca_tasks.config.validation import subsection, validate
 from pca_tasks.errors import ConfigError
 from pca_tasks.storage.locations import absolute
 
-C = TypeVar("C", bound=JobConfig, covariant=True)
 Moment = str | date | datetime | None
 
 _PATH_KEYS = ("input.path", "output.path", "model", "decompose.align")
@@ -25,7 +24,7 @@ _FRAME = "data frame"
 
 
 @dataclass(frozen=True, eq=False)
-class Job(Generic[C]):
+class Job[C: JobConfig]:
     name: str
     config: C  # with absolute paths, an output path, and as_of filled in
     as_of: datetime
@@ -68,7 +67,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     return overrides
 
 
-def load_job(
+def load_job[C: JobConfig](
     kind: type[C],
     source: Any,
     overrides: Mapping[str, Any] = {},

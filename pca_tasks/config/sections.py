@@ -346,7 +346,7 @@ class ScheduleConfig(Section):
     def _known_zone(cls, value: str) -> str:
         try:
             ZoneInfo(value)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError("unknown time zone; use a name such as Europe/Paris") from None
         return value
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -10,11 +10,10 @@ from pydantic_core import ErrorDetails
 from pca_tasks.config.sections import FitConfig, ScoreConfig, Section
 from pca_tasks.errors import ConfigError, listing, suggestion
 
-S = TypeVar("S", bound=Section)
 _MOST_PROBLEMS = 20
 
 
-def validate(kind: type[S], settings: Mapping[str, Any], where: str) -> S:
+def validate[S: Section](kind: type[S], settings: Mapping[str, Any], where: str) -> S:
     try:
         return kind.model_validate(settings)
     except ValidationError as error:

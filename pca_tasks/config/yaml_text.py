@@ -98,7 +98,7 @@ def read_value(text: str) -> Any:
     """The value of KEY=VALUE: YAML for lists, numbers and the like, else the text as typed."""
     try:
         value = _parse(text.encode())
-    except (yaml.YAMLError, ValueError):
+    except yaml.YAMLError, ValueError:
         return text
     is_marked = text.lstrip().startswith(("'", '"', "[", "{")) and not text.startswith("{as_of")
     return value if is_marked or not (isinstance(value, str | dict) or "#" in text) else text

@@ -32,7 +32,7 @@ class Alarms:
     blame: Floats  # each feature's contributions to them
 
     @classmethod
-    def of(cls, flags: Flags, weights: Floats | None) -> "Alarms":
+    def of(cls, flags: Flags, weights: Floats | None) -> Alarms:
         counts = np.ones(len(flags.t2)) if weights is None else weights
         alarmed = np.array([counts[flags.t2_alarm].sum(), counts[flags.spe_alarm].sum()])
         return cls(alarmed, counts[flags.flagged] @ flags.contributions)
@@ -41,7 +41,7 @@ class Alarms:
     def shares(self) -> Floats:
         return self.blame / (self.blame.sum() or 1)
 
-    def merge(self, other: "Alarms") -> "Alarms":
+    def merge(self, other: Alarms) -> Alarms:
         return Alarms(self.weights + other.weights, self.blame + other.blame)
 
 
@@ -64,4 +64,7 @@ def too_many(
 def _divergence(share: Floats, expected: Floats) -> Floats:
     share = share.clip(1e-15, 1 - 1e-15)
     expected = expected.clip(1e-15, 1 - 1e-15)
-    return share * np.log(share / expected) + (1 - share) * np.log((1 - share) / (1 - expected))
+    divergence: Floats = share * np.log(share / expected) + (1 - share) * np.log(
+        (1 - share) / (1 - expected)
+    )
+    return divergence

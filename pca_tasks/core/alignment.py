@@ -30,7 +30,8 @@ def follow(
     ours, theirs = _shared(components, features, reference_components, reference_features)
     cosines = ours @ theirs.T
     best = cosines[np.arange(len(cosines)), np.abs(cosines).argmax(axis=1)]
-    return np.where(best <= -_RELATED, -1.0, 1.0)
+    signs: Floats = np.where(best <= -_RELATED, -1.0, 1.0)
+    return signs
 
 
 def compare(

@@ -1,12 +1,9 @@
 """Grouping small things into runs of a useful size."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def pack(items: Iterable[T], size: Callable[[T], float], target: float) -> list[list[T]]:
+def pack[T](items: Iterable[T], size: Callable[[T], float], target: float) -> list[list[T]]:
     """Consecutive runs of about `target` in size. An item at least that large stands alone."""
     runs: list[list[T]] = []
     filled = target

@@ -46,7 +46,7 @@ def empty(shape: tuple[int, ...], order: Order, dtype: DTypeLike = np.float64) -
     return owner.reshape(shape, order=order)
 
 
-def _give_back(home: "weakref.ref[_Spare]", buffer: NDArray[np.uint8]) -> None:
+def _give_back(home: weakref.ref[_Spare], buffer: NDArray[np.uint8]) -> None:
     if (spare := home()) is not None:
         spare[id(buffer)] = buffer
 

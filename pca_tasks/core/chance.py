@@ -19,7 +19,7 @@ class Excess:
     unseen: Floats  # variance that the training rows may have been too short to show
 
     @classmethod
-    def of(cls, dependence: Dependence, n_batch: float, n_trained: float) -> "Excess":
+    def of(cls, dependence: Dependence, n_batch: float, n_trained: float) -> Excess:
         worst = dependence.at_worst(n_trained)
         return cls(worst.excess(n_batch), worst.excess(n_trained), dependence.unseen(n_trained))
 
@@ -27,7 +27,7 @@ class Excess:
     def both(self) -> Floats:
         return self.batch + self.training
 
-    def at_least(self, other: "Excess") -> "Excess":
+    def at_least(self, other: Excess) -> Excess:
         return Excess(
             np.maximum(self.batch, other.batch),
             np.maximum(self.training, other.training),

@@ -23,7 +23,7 @@ class ControlChart:
 
     @classmethod
     @np.errstate(over="ignore")
-    def of(cls, flags: Flags, stamps: NDArray[Any], most: int, n_expected: int) -> "ControlChart":
+    def of(cls, flags: Flags, stamps: NDArray[Any], most: int, n_expected: int) -> ControlChart:
         """`n_expected` rows, or more, will be merged. Knowing that saves regrouping them."""
         n_rows, unscored = len(stamps), np.isnan(flags.t2)
         firsts = np.arange(0, n_rows, 1 << _doublings(max(n_rows, n_expected), most))
@@ -37,7 +37,7 @@ class ControlChart:
             stretches[f"{name}_sum"] = np.add.reduceat(known, firsts)
         return cls(most, n_rows, stretches)
 
-    def merge(self, other: "ControlChart") -> "ControlChart":
+    def merge(self, other: ControlChart) -> ControlChart:
         later = other.stretches | {"row": other.stretches["row"] + self.n_rows}
         both = {name: np.concatenate([of, later[name]]) for name, of in self.stretches.items()}
         n_rows = self.n_rows + other.n_rows

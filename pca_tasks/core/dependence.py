@@ -29,11 +29,11 @@ class Dependence:
     recurrence: Floats  # 1 for a cycle that was seen to come round again; 0 for a wander
 
     @classmethod
-    def none(cls, n_columns: int) -> "Dependence":
+    def none(cls, n_columns: int) -> Dependence:
         return cls(np.zeros(n_columns), np.ones(n_columns), np.zeros(n_columns))
 
     @classmethod
-    def of(cls, z: Floats, spacing: float = 1, may_be_sorted: bool = True) -> "Dependence":
+    def of(cls, z: Floats, spacing: float = 1, may_be_sorted: bool = True) -> Dependence:
         """From standardized rows in input order, sampled about `spacing` rows apart."""
         p = z.shape[1]
         found = cls.none(p)
@@ -64,7 +64,7 @@ class Dependence:
         """How many rows of a long series say as much as one independent row."""
         return 1 + 2 * self.slow_share * self.memory
 
-    def at_worst(self, n_rows: float) -> "Dependence":
+    def at_worst(self, n_rows: float) -> Dependence:
         """The widest and slowest process that could well have looked like this over `n_rows`.
 
         A series shows how fast it moves at once, but how far it roams only given time. So the slow

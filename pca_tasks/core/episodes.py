@@ -32,7 +32,7 @@ class Episodes:
     closed: tuple[Columns, ...] = ()  # with their worst `features`, and their `contributions`
 
     @classmethod
-    def of(cls, flags: Flags, stamps: NDArray[Any], consecutive: int) -> "Episodes":
+    def of(cls, flags: Flags, stamps: NDArray[Any], consecutive: int) -> Episodes:
         """An episode's `start` and `end` are the `stamps` of its first and last rows."""
         rows, unscored = np.flatnonzero(flags.flagged), np.flatnonzero(np.isnan(flags.t2))
         n_scored, places = len(stamps) - len(unscored), rows - np.searchsorted(unscored, rows)
@@ -49,7 +49,7 @@ class Episodes:
         }
         return cls(consecutive, len(stamps), n_scored, alarms)._bounded()
 
-    def merge(self, other: "Episodes") -> "Episodes":
+    def merge(self, other: Episodes) -> Episodes:
         return Episodes(
             self.consecutive,
             self.n_rows + other.n_rows,
@@ -66,7 +66,7 @@ class Episodes:
         episodes["n_rows"] = episodes["last_row"] - episodes["first_row"] + 1
         return _where(episodes, np.argsort(episodes["first_row"]))
 
-    def _bounded(self) -> "Episodes":
+    def _bounded(self) -> Episodes:
         if len(self.pending["first"]) <= _FEW:
             return self
         pending, closed = _settled(self.pending, self.n_scored, self.consecutive)

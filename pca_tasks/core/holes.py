@@ -25,7 +25,7 @@ class HolePlaces:
     columns: Ints
 
     @classmethod
-    def of(cls, missing: Bools) -> "HolePlaces":
+    def of(cls, missing: Bools) -> HolePlaces:
         # `flatnonzero` is slow on scattered flags, so bytes without any are skipped first.
         packed = np.packbits(missing.ravel())
         occupied = np.flatnonzero(packed != 0)

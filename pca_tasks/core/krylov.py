@@ -148,7 +148,8 @@ class _Lanczos:
         return block
 
     def _beyond_basis(self, rows: Floats) -> Floats:
-        return rows - rows @ self._basis.T @ self._basis
+        beyond: Floats = rows - rows @ self._basis.T @ self._basis
+        return beyond
 
 
 def _converge(lanczos: _Lanczos, goal: _Goal) -> Floats:

@@ -25,8 +25,8 @@ def ratio(amount: Floats, weight: Floats) -> Floats:
     return amount / np.where(weight > 0, weight, 1.0)
 
 
-def column_sums(values: Cells, weights: Floats | None = None) -> Cells:
-    sums: Cells
+def column_sums[Matrix: Cells](values: Matrix, weights: Floats | None = None) -> Matrix:
+    sums: Matrix
     if values.flags.forc:
         sums = np.dot(np.ones(len(values), values.dtype) if weights is None else weights, values)
     elif weights is None:  # `np.dot` would copy them

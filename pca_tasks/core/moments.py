@@ -24,7 +24,7 @@ class Moments:
     scatter: Floats  # (n_features, n_features), centred on the mean
 
     @classmethod
-    def of(cls, values: Cells, weights: Floats | None = None) -> "Moments":
+    def of(cls, values: Cells, weights: Floats | None = None) -> Moments:
         """Summarize at least one row."""
         weight = float(len(values) if weights is None else weights.sum())
         wide = widened(values)
@@ -43,11 +43,11 @@ class Moments:
     def mean(self) -> Floats:
         return self.origin + self.offset
 
-    def take(self, columns: Ints) -> "Moments":
+    def take(self, columns: Ints) -> Moments:
         scatter = self.scatter[np.ix_(columns, columns)]
         return Moments(self.weight, self.origin[columns], self.offset[columns], scatter)
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: Moments) -> Moments:
         weight = self.weight + other.weight
         share = other.weight / weight
         gap = (other.origin - self.origin) + (other.offset - self.offset)
@@ -68,7 +68,7 @@ class Marginals:
     squares: Floats
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None = None) -> "Marginals":
+    def of(cls, values: Floats, weights: Floats | None = None) -> Marginals:
         counts = np.ones(len(values)) if weights is None else weights
         sums, weight, holes = counts @ values, np.full(values.shape[1], counts.sum()), None
         if np.isnan(sums).any():
@@ -86,12 +86,12 @@ class Marginals:
     def mean(self) -> Floats:
         return self.origin + self.offset
 
-    def take(self, columns: Ints) -> "Marginals":
+    def take(self, columns: Ints) -> Marginals:
         return Marginals(
             *(v[columns] for v in (self.weight, self.origin, self.offset, self.squares))
         )
 
-    def merge(self, other: "Marginals") -> "Marginals":
+    def merge(self, other: Marginals) -> Marginals:
         weight = self.weight + other.weight
         share = ratio(other.weight, weight)
         # A column with no values yet has no centre of its own.

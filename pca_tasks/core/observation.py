@@ -32,7 +32,7 @@ class Observation:
     @classmethod
     def of(
         cls, z: Floats, weights: Floats | None, baseline: Baseline, n_groups: int = 1
-    ) -> "Observation":
+    ) -> Observation:
         """Summarize one block. NaN marks a missing cell."""
         if weights is not None and not weights.all():
             z, weights = z[weights > 0], weights[weights > 0]
@@ -61,7 +61,7 @@ class Observation:
             n_first,
         )
 
-    def merge(self, other: "Observation") -> "Observation":
+    def merge(self, other: Observation) -> Observation:
         room = self.head_size - len(self.head)
         return Observation(
             self.weight + other.weight,

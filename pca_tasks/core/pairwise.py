@@ -28,9 +28,7 @@ class PairMoments:
     squares: Floats  # of x_i ** 2; empty when spreads were skipped
 
     @classmethod
-    def of(
-        cls, values: Cells, weights: Floats | None = None, spreads: bool = True
-    ) -> "PairMoments":
+    def of(cls, values: Cells, weights: Floats | None = None, spreads: bool = True) -> PairMoments:
         """Summarize a block. Without `spreads`, everything but `pairwise` works."""
         from scipy.sparse import csc_array
 
@@ -50,7 +48,8 @@ class PairMoments:
         def over_shared_rows(terms: Floats) -> Floats:
             # Holes are usually few, so take their rows away from the column totals.
             shared = (np.dot(row_weights, terms) - absent @ terms).T
-            return np.where(counts > 0, shared, 0.0)
+            sums: Floats = np.where(counts > 0, shared, 0.0)
+            return sums
 
         scaled = cells if weights is None else cells * np.sqrt(weights)[:, None]
         products = np.dot(scaled.T, scaled)
@@ -59,7 +58,7 @@ class PairMoments:
         return cls(origin, counts, sums, products, squares)
 
     @classmethod
-    def from_moments(cls, moments: Moments) -> "PairMoments":
+    def from_moments(cls, moments: Moments) -> PairMoments:
         counts = np.full(moments.scatter.shape, moments.weight, dtype=np.float64)
         products = moments.scatter + np.outer(moments.offset, moments.offset) * moments.weight
         sums = counts * moments.offset[:, None]
@@ -71,7 +70,7 @@ class PairMoments:
         """Each column's mean over its own values; zero if it has none."""
         return self.origin + self._offset
 
-    def merge(self, other: "PairMoments") -> "PairMoments":
+    def merge(self, other: PairMoments) -> PairMoments:
         mine, theirs = np.diag(self.counts), np.diag(other.counts)
         origin = self.origin + (other.origin - self.origin) * ratio(theirs, mine + theirs)
         a, b = self._moved(origin - self.origin), other._moved(origin - other.origin)
@@ -80,7 +79,7 @@ class PairMoments:
             origin, a.counts + b.counts, a.sums + b.sums, a.products + b.products, squares
         )
 
-    def take(self, indices: Sequence[int] | Ints) -> "PairMoments":
+    def take(self, indices: Sequence[int] | Ints) -> PairMoments:
         columns = np.asarray(indices, dtype=np.intp)
         grid = np.ix_(columns, columns)
         squares = self.squares[grid] if self.squares.size else _SKIPPED
@@ -112,7 +111,7 @@ class PairMoments:
     def _offset(self) -> Floats:
         return ratio(np.diag(self.sums), np.diag(self.counts))
 
-    def _moved(self, step: Floats) -> "PairMoments":
+    def _moved(self, step: Floats) -> PairMoments:
         """The same sums about `origin + step`."""
         half_shift = self.counts * (step[:, None] / 2)
         midway = self.sums - half_shift
@@ -145,4 +144,5 @@ def _shared_counts(present: Bools, weights: Floats | None) -> Floats:
         return np.asarray(np.dot(marks.T, marks), np.float64)
     cells = present.astype(np.float64)
     counts = cells.T @ (cells if weights is None else cells * weights[:, None])
-    return (counts + counts.T) / 2
+    symmetric: Floats = (counts + counts.T) / 2
+    return symmetric

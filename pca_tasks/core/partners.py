@@ -27,7 +27,7 @@ class ClippedSums:
     tt: Floats
 
     @classmethod
-    def of(cls, z: Floats, weights: Floats | None, factors: Floats) -> "ClippedSums":
+    def of(cls, z: Floats, weights: Floats | None, factors: Floats) -> ClippedSums:
         counts = np.ones(len(z)) if weights is None else weights
         x = z.clip(-CLIP, CLIP)
         sums, holes = counts @ x, None
@@ -51,7 +51,7 @@ class ClippedSums:
         xx = np.vecdot(x.T, x.T) if weights is None else weights @ np.square(x, out=x)
         return cls(sums, xx, xt, t_where_present, t, weighted @ scores.T)
 
-    def merge(self, other: "ClippedSums") -> "ClippedSums":
+    def merge(self, other: ClippedSums) -> ClippedSums:
         return ClippedSums(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
     def correlation(self, factors: Floats, present: Floats, total: float) -> Floats:

@@ -38,7 +38,7 @@ class Ellipsoid:
     ridge: float
 
     @classmethod
-    def of(cls, z: Floats, weights: Floats) -> "Ellipsoid":
+    def of(cls, z: Floats, weights: Floats) -> Ellipsoid:
         mean, spectrum = _spectrum(z, weights)
         variances = spectrum.eigenvalues[: len(spectrum.components)]
         # With few rows for its features, the small variances are chance. Raise them to the noise.
@@ -77,7 +77,10 @@ class Ellipsoid:
         centred[holes] = 0
 
         def pull(cells: Floats) -> Floats:
-            return np.where(holes[rows], cells - cells @ self.axes.T * self._signal @ self.axes, 0)
+            pulled: Floats = np.where(
+                holes[rows], cells - cells @ self.axes.T * self._signal @ self.axes, 0
+            )
+            return pulled
 
         step = slope = -pull(centred[rows])
         for _ in range(_FILL_STEPS):

@@ -35,7 +35,8 @@ def varimax(loadings: Floats) -> Floats:
     variance = (rotated**2).sum(axis=1)
     # Rounded, so that equal variances keep their order.
     order = np.argsort(-(variance / variance.max()).round(9), kind="stable")
-    return (axes * orientation(rotated)[:, None])[order].T
+    rotation: Floats = (axes * orientation(rotated)[:, None])[order].T
+    return rotation
 
 
 def _sweep(axes: Floats, unit: Floats, overshoot: float) -> bool:

@@ -28,16 +28,16 @@ class Sample:
     def nbytes(self) -> int:
         return sum(values.nbytes for values in self.columns.values())
 
-    def where(self, rows: Bools | Ints) -> "Sample":
+    def where(self, rows: Bools | Ints) -> Sample:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.int64, copy=False)
         columns = {name: values.take(rows, axis=0) for name, values in self.columns.items()}
         return Sample(self.priority[rows], columns, self.cut)
 
-    def lowest(self, count: int) -> "Sample":
+    def lowest(self, count: int) -> Sample:
         cut = _cut(self.priority, count, self.cut)
         return self if cut == self.cut else Sample(self.priority, self.columns, cut)._trimmed()
 
-    def _trimmed(self) -> "Sample":
+    def _trimmed(self) -> Sample:
         below = self.priority < self.cut
         return self if below.all() else self.where(below)
 
@@ -57,7 +57,7 @@ class Sampler:
     cut: float = np.inf
 
     @classmethod
-    def among(cls, capacity: int, n_rows: int) -> "Sampler":
+    def among(cls, capacity: int, n_rows: int) -> Sampler:
         """For uniform priorities. If the rows are counted (not 0), hardly any extra are copied."""
         return cls(capacity, (capacity + 6 * capacity**0.5 + 20) / n_rows if n_rows else np.inf)
 

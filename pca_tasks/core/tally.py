@@ -30,15 +30,15 @@ class Extremes:
     highest: Floats
 
     @classmethod
-    def of(cls, values: Cells) -> "Extremes":
+    def of(cls, values: Cells) -> Extremes:
         if not len(values):
             return cls(*np.full((2, values.shape[1]), np.nan))
         return cls(widened(_down(np.fmin, values)), widened(_down(np.fmax, values)))
 
-    def merge(self, other: "Extremes") -> "Extremes":
+    def merge(self, other: Extremes) -> Extremes:
         return Extremes(np.fmin(self.lowest, other.lowest), np.fmax(self.highest, other.highest))
 
-    def take(self, columns: Ints) -> "Extremes":
+    def take(self, columns: Ints) -> Extremes:
         return Extremes(self.lowest[columns], self.highest[columns])
 
 
@@ -62,7 +62,7 @@ class UsedRows:
     extremes: Extremes
     sums: Sums
 
-    def merge(self, other: "UsedRows") -> "UsedRows":
+    def merge(self, other: UsedRows) -> UsedRows:
         a, b = self.sums, other.sums
         if type(a) is not type(b):
             a, b = (PairMoments.from_moments(s) if isinstance(s, Moments) else s for s in (a, b))
@@ -93,7 +93,7 @@ class Tally:
         holes: Holes,
         products: bool,
         raw: Cells,
-    ) -> "Tally":
+    ) -> Tally:
         """Tally a block, which was `raw` before its transforms.
 
         Without `products`, memory is linear in the width.
@@ -134,7 +134,7 @@ class Tally:
         """Rows lost to missing values. Those of weight zero are not counted."""
         return self.n_rows - self.n_weightless - (self.used.n_rows if self.used else 0)
 
-    def take(self, columns: Ints) -> "Tally":
+    def take(self, columns: Ints) -> Tally:
         """The same rows, with fewer columns."""
         used = self.used and replace(
             self.used, extremes=self.used.extremes.take(columns), sums=self.used.sums.take(columns)
@@ -146,7 +146,7 @@ class Tally:
         )
         return Tally(self.n_rows, n_missing, self.n_weightless, spared, used, raw)
 
-    def merge(self, other: "Tally") -> "Tally":
+    def merge(self, other: Tally) -> Tally:
         spared = self.spared & other.spared
         a, b = (t.used if (t.spared == spared).all() else None for t in (self, other))
         return Tally(

@@ -24,7 +24,7 @@ class GroupCost:
     matrices: int  # of each group, at the peak
 
     @classmethod
-    def of(cls, dataset: Dataset, policy: Policy, threads: int) -> "GroupCost":
+    def of(cls, dataset: Dataset, policy: Policy, threads: int) -> GroupCost:
         held = policy.matrices_per_tally * tallies_held(dataset, threads)
         return cls(len(dataset.features), dataset.expected_rows, max(held, _RESULT_MATRICES))
 
@@ -48,7 +48,7 @@ class GroupCheck:
     threads: int
 
     @classmethod
-    def of(cls, dataset: Dataset, policy: Policy, budget: Budget) -> "GroupCheck":
+    def of(cls, dataset: Dataset, policy: Policy, budget: Budget) -> GroupCheck:
         roles, cost = dataset.roles, GroupCost.of(dataset, policy, budget.threads)
         other = budget.memory - cost(roles.mixed_groups)
         limit = allowed_memory(dataset.compute)

@@ -36,7 +36,7 @@ class Scan:
         (sample,) = self.samples
         return sample
 
-    def take(self, columns: Ints) -> "Scan":
+    def take(self, columns: Ints) -> Scan:
         sample = self.sample
         cells = sample.columns | {"values": sample.columns["values"][:, columns]}
         return Scan(self.tally.take(columns), (Sample(sample.priority, cells, sample.cut),))

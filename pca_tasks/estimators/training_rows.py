@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import TypeVar
 
 from pca_tasks.compute.passes import Pass
 from pca_tasks.compute.rows import Rows
@@ -16,7 +15,6 @@ from pca_tasks.features.missing import POLICIES, Policy
 from pca_tasks.features.spec import FeatureSpec, Locate, Preparation
 from pca_tasks.sources.dataset import Dataset
 
-T = TypeVar("T")
 Weighted = tuple[Floats, Floats | None]  # rows, and their weights
 
 
@@ -49,7 +47,7 @@ class TrainingRows:
     choice: RowChoice
     threads: int
 
-    def reduce(
+    def reduce[T](
         self, label: str, chunk: Callable[[Floats, Floats | None], T], merge: Callable[[T, T], T]
     ) -> T:
         """One pass. Both functions must pickle."""
@@ -90,7 +88,7 @@ def _earlier(first: str, second: str) -> str:
     return first or second
 
 
-def _over(
+def _over[T](
     choice: RowChoice,
     chunk: Callable[[Floats, Floats | None], T],
     merge: Callable[[T, T], T],
@@ -107,5 +105,5 @@ def _used(choice: RowChoice, rows: Rows) -> Iterator[Weighted]:
             yield values, weights
 
 
-def _merged(merge: Callable[[T, T], T], first: list[T], second: list[T]) -> list[T]:
+def _merged[T](merge: Callable[[T, T], T], first: list[T], second: list[T]) -> list[T]:
     return [merge(first[0], second[0])] if first and second else first or second

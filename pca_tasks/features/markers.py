@@ -28,7 +28,7 @@ class Markers:
     def __bool__(self) -> bool:
         return bool(self.numbers or self.words)
 
-    def adding(self, written: Written) -> "Markers":
+    def adding(self, written: Written) -> Markers:
         by_column = written if isinstance(written, Mapping) else {"*": written}
         layer = {name: tuple(map(str, markers)) for name, markers in by_column.items()}
         return Markers((*self.layers, layer)) if written else self

@@ -37,9 +37,9 @@ class Policy:
             return None
         holes = np.isnan(values)
         if self.refuses_holes and holes.any():
-            row, at = np.argwhere(holes)[0]
+            row, at = np.argwhere(holes)[0].tolist()
             raise InputError(
-                f"{locate(int(row))}, column {features[at]!r}: the value is missing, and "
+                f"{locate(row)}, column {features[at]!r}: the value is missing, and "
                 "missing.method is 'error'. Fill it in, or fit with another method."
             )
         complete: Bools = ~np.logical_or.reduce(holes, axis=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from pca_tasks.features.markers import Markers
 from pca_tasks.features.transforms import Transforms
 
 Locate = Callable[[int], str]  # names a row for a message, such as "a.csv, line 12"
-Matrix = TypeVar("Matrix", bound=Cells)
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class FeatureSpec:
     color: str | None = None
 
     @staticmethod
-    def union(specs: Sequence["FeatureSpec"]) -> "FeatureSpec":
+    def union(specs: Sequence[FeatureSpec]) -> FeatureSpec:
         """Of specs that `only` made from one. The widest decides the order."""
         specs = sorted(specs, key=lambda spec: -len(spec.features))
         columns = {name: how for spec in specs for name, how in spec.transforms.columns.items()}
@@ -51,7 +50,7 @@ class FeatureSpec:
             transforms=replace(specs[0].transforms, columns=columns),
         )
 
-    def only(self, features: Sequence[str]) -> "FeatureSpec":
+    def only(self, features: Sequence[str]) -> FeatureSpec:
         """As if the table had no other features."""
         stems = {name.rpartition("[")[0] for name in features} if self.widths else set()
         widths = {name: width for name, width in self.widths.items() if name in stems}
@@ -64,7 +63,7 @@ class FeatureSpec:
             and {name: self.units[name] for name in features if name in self.units},
         )
 
-    def shaping(self) -> "FeatureSpec":
+    def shaping(self) -> FeatureSpec:
         """Just what can change a summary of the rows."""
         return replace(self, units=None, decimal="", keep=(), time=None, label=None, color=None)
 
@@ -77,19 +76,19 @@ class Preparation:
     columns: Ints | None = None  # None where those hold just its features, in order
 
     @classmethod
-    def among(cls, features: Sequence[str], spec: FeatureSpec) -> "Preparation":
+    def among(cls, features: Sequence[str], spec: FeatureSpec) -> Preparation:
         if spec.features == tuple(features):
             return cls(spec)
         places = {name: at for at, name in enumerate(features)}
         return cls(spec, np.array([places[name] for name in spec.features]))
 
-    def raw(self, values: Matrix) -> Matrix:
+    def raw[Matrix: Cells](self, values: Matrix) -> Matrix:
         return values if self.columns is None else cast(Matrix, values.T[self.columns].T)
 
-    def transformed(self, raw: Matrix, locate: Locate) -> Matrix | Floats:
+    def transformed[Matrix: Cells](self, raw: Matrix, locate: Locate) -> Matrix | Floats:
         transforms = self.spec.transforms
         return transforms.apply(widened(raw), self.spec.features, locate) if transforms else raw
 
-    def __call__(self, values: Matrix, locate: Locate) -> Matrix | Floats:
+    def __call__[Matrix: Cells](self, values: Matrix, locate: Locate) -> Matrix | Floats:
         """The spec's features, transformed, with NaN where missing. Not to be modified."""
         return self.transformed(self.raw(values), locate)

@@ -67,7 +67,7 @@ class Transforms:
     def __bool__(self) -> bool:
         return bool(self.columns or self.rows)
 
-    def only(self, features: Sequence[str]) -> "Transforms":
+    def only(self, features: Sequence[str]) -> Transforms:
         kept = {name: self.columns[name] for name in features if name in self.columns}
         return Transforms(kept, self.rows)
 
@@ -110,12 +110,12 @@ class Transforms:
         self, outside: Bools, raw: Floats, features: Sequence[str], locate: Callable[[int], str]
     ) -> None:
         if outside.any():
-            row, at = np.argwhere(outside)[0]
+            row, at = np.argwhere(outside)[0].tolist()
             name = self.columns[features[at]]
             own = COLUMN_TRANSFORMS[name]
             falls = (np.diff(raw[:, at]) < 0).any()
             raise (InputError if falls else SteadyColumnError)(
-                f"{locate(int(row))}, column {quote(features[at])}: {name} needs {own.domain}, "
+                f"{locate(row)}, column {quote(features[at])}: {name} needs {own.domain}, "
                 f"found {raw[row, at]:g}. Correct the cell, list the value under "
                 f"input.missing_values, or fit with {own.alternative} under transform.columns."
             )

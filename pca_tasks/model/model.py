@@ -39,7 +39,7 @@ class _AnyModel:
     """What both kinds of model do with rows."""
 
     spec: FeatureSpec
-    members: Mapping[Key, "Model"]
+    members: Mapping[Key, Model]
 
     def transform(self, data: Frame, diagnostics: bool = False) -> Frame:
         """The scores of a frame, as the same kind of frame with the same index.
@@ -58,7 +58,7 @@ class _AnyModel:
         return summary_html(cast(Parameters, self))
 
     @cached_property
-    def _scorings(self) -> "list[Scoring]":
+    def _scorings(self) -> list[Scoring]:
         from pca_tasks.model.frames import Scoring
 
         routers = (Router(self.spec.features, self.members, asked) for asked in (False, True))
@@ -79,7 +79,7 @@ class Model(Parameters, _AnyModel):
         )
 
     @property
-    def members(self) -> Mapping[Key, "Model"]:  # type: ignore[override]
+    def members(self) -> Mapping[Key, Model]:  # type: ignore[override]
         return {EVERYONE: self}
 
     @property
@@ -95,7 +95,7 @@ class Model(Parameters, _AnyModel):
 
         return inverse_transform(self, scores)
 
-    def align(self, reference: Parameters) -> "Model":
+    def align(self, reference: Parameters) -> Model:
         """This model with each component pointing the way of its match in `reference`."""
         signs = alignment.follow(
             self.components, self.features, reference.components, reference.features
@@ -114,7 +114,7 @@ class Model(Parameters, _AnyModel):
             self.loadings.T, self.features, reference.loadings.T, reference.features
         )
 
-    def giving(self, form: ScoresForm) -> "Model":
+    def giving(self, form: ScoresForm) -> Model:
         return self if form == self.form else replace(self, form=form)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -122,7 +122,7 @@ class Model(Parameters, _AnyModel):
         document.write_document(os.fspath(path), document.to_document(self))
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Model":
+    def load(path: str | os.PathLike[str]) -> Model:
         """A saved model. That of a grouped fit is a `GroupedModel`."""
         location = os.fspath(path)
         stored = read_document(absolute(location), versioned=True)
@@ -184,7 +184,7 @@ class GroupedModel(Grouped[Model], _AnyModel):
         model = self.members[key]
         return replace(model, spec=replace(model.spec, group_by=()))
 
-    def giving(self, form: ScoresForm) -> "GroupedModel":
+    def giving(self, form: ScoresForm) -> GroupedModel:
         return replace(self, members={key: own.giving(form) for key, own in self.members.items()})
 
     def save(self, path: str | os.PathLike[str]) -> None:

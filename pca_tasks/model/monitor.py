@@ -21,7 +21,7 @@ class Monitor:
     consecutive: int  # alarms in a row that open an episode
 
     @classmethod
-    def fit(cls, training: Training, alpha: float, consecutive: int) -> "Monitor":
+    def fit(cls, training: Training, alpha: float, consecutive: int) -> Monitor:
         as_new = left_out(training)
         limits = fit_limits(alpha, training, as_new)
         return cls(*limits, fit_baseline(training, as_new), consecutive)
@@ -31,7 +31,7 @@ class Monitor:
         return vars(self) | {"baseline": with_stored_arrays(vars(self.baseline))}
 
     @classmethod
-    def from_document(cls, document: dict[str, Any], n_features: int) -> "Monitor":
+    def from_document(cls, document: dict[str, Any], n_features: int) -> Monitor:
         """Raises KeyError, TypeError or ValueError for one that is damaged."""
         return cls(
             _limits(document["limits"]),

@@ -24,7 +24,7 @@ class ScoresForm:
     vector: str | None = None
     normalize: bool = False
 
-    def changed_by(self, settings: ProjectionConfig) -> "ScoresForm":
+    def changed_by(self, settings: ProjectionConfig) -> ScoresForm:
         """With the settings that the user wrote."""
         written = settings.model_fields_set & vars(self).keys()
         return replace(self, **{name: getattr(settings, name) for name in written})
@@ -106,7 +106,8 @@ class Parameters:
     @cached_property
     def coefficients(self) -> Floats:
         """(n_features, n_components): scores are `(x - mean) @ coefficients`."""
-        return (self.components / self.scale).T @ self.mixing
+        coefficients: Floats = (self.components / self.scale).T @ self.mixing
+        return coefficients
 
     # The methods below take prepared rows: transformed, and with NaN where missing.
 

@@ -1,6 +1,7 @@
 """The one scorer, for the blocks of files, for frames and for single rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ from pca_tasks.core.linear import product_and_lengths
 from pca_tasks.core.robust import Fence
 from pca_tasks.errors import InputError
 from pca_tasks.features.spec import Locate, Preparation
-from pca_tasks.model.deferred import once
 from pca_tasks.model.parameters import Parameters
 
 TRIMMED = "trimmed"  # the column that follows the diagnostics, in a fit that trims
@@ -49,7 +49,7 @@ class Scorer:
         monitor = self.model.monitor
         return monitor.training_limits if self.is_training else monitor.limits
 
-    def score(self, values: Cells, has_holes: bool, locate: Locate) -> "Scored":
+    def score(self, values: Cells, has_holes: bool, locate: Locate) -> Scored:
         """`values` are finite or NaN, with the markers blanked."""
         model = self.model
         prepared = filled = self.preparation(values, locate)
@@ -61,7 +61,7 @@ class Scorer:
         self._refuse_overflow(scored, locate)
         return scored
 
-    def _refuse_overflow(self, scored: "Scored", locate: Locate) -> None:
+    def _refuse_overflow(self, scored: Scored, locate: Locate) -> None:
         dtype = self.model.form.dtype
         limit = float(np.finfo(dtype).max)
         scores = scored.scores if scored.usable is None else scored.scores[scored.usable]
@@ -88,23 +88,24 @@ class Scored:
     def __len__(self) -> int:
         return len(self.values)
 
-    @once
+    @cached_property
     @np.errstate(over="ignore", invalid="ignore")
     def z(self) -> Floats:
         return self.scorer.model.standardized(self.values)
 
-    @once
+    @cached_property
     @np.errstate(over="ignore", invalid="ignore")
     def rows(self) -> RowDiagnostics:
         return self.scorer.model.diagnose(self.z)
 
-    @once
+    @cached_property
     @np.errstate(over="ignore", invalid="ignore")
     def scores(self) -> Floats:
         """Rotated and whitened if asked, but not normalized."""
         model = self.scorer.model
         if self.scorer.diagnoses:
-            return (model.mixing.T @ self.rows.scores.T).T
+            mixed: Floats = (model.mixing.T @ self.rows.scores.T).T
+            return mixed
         return self._measured[0] if self.scorer.ranks else model.scores(self.values)
 
     @property
@@ -112,13 +113,13 @@ class Scored:
         """The squared lengths of the rows of `z`."""
         return self._measured[1]
 
-    @once
+    @cached_property
     @np.errstate(over="ignore", invalid="ignore")
     def _measured(self) -> tuple[Floats, Floats]:
         model = self.scorer.model
         return product_and_lengths(self.values, model.mean, model.scale, model.coefficients)
 
-    @once
+    @cached_property
     @np.errstate(over="ignore", invalid="ignore")
     def flags(self) -> Flags:
         model, limits, rows = self.scorer.model, self.scorer.limits, self.rows
@@ -131,7 +132,7 @@ class Scored:
         """The place, among the model's features, of the one behind each alarm; else -1."""
         return top_contributors(self.z, self.flags.flagged, self.flags.contributions)
 
-    @once
+    @cached_property
     def trimmed(self) -> Bools | None:
         """The rows that the fit left out as extreme. None unless it trimmed these rows."""
         fence = self.scorer.fence

@@ -1,13 +1,13 @@
 """Putting what the groups' models give back into input order."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from pca_tasks.core import buffers
-from pca_tasks.model.deferred import once
 from pca_tasks.model.scorer import Scored, Scores
 from pca_tasks.sources.pools import Pool, Share
 from pca_tasks.sources.table import block_rows
@@ -61,7 +61,7 @@ class Sheet:
             )
             yield scores, [column.slice(start, step) for column in self._pool.carried]
 
-    @once
+    @cached_property
     def _cells(self) -> Scores:
         n_rows, blanks = len(self._pool), self._measure.blanks
         matrix = buffers.empty((n_rows, self._measure.width), "C")

@@ -22,7 +22,7 @@ def cancelled_at() -> datetime | None:
     try:
         with get_client(sync_client=True) as client:
             state = client.read_flow_run(UUID(run_id)).state
-    except (HTTPError, ObjectNotFound):  # no answer is no reason to lose the work
+    except HTTPError, ObjectNotFound:  # no answer is no reason to lose the work
         return None
     return state.timestamp if state and (state.is_cancelling() or state.is_cancelled()) else None
 

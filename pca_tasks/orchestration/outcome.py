@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 from prefect.exceptions import TerminationSignal
 
@@ -16,8 +16,6 @@ from pca_tasks.orchestration.listener import optional
 from pca_tasks.store.output import Output
 from pca_tasks.store.run import Run, load_run
 
-P = ParamSpec("P")
-
 _TOO_LATE = "The run was stopped too late: its results are complete, and have been published."
 
 
@@ -29,7 +27,7 @@ def tell(run: Run, gated: bool = False) -> Run:
     return run
 
 
-def telling(save: Callable[P, Run]) -> Callable[P, Run]:
+def telling[**P](save: Callable[P, Run]) -> Callable[P, Run]:
     @wraps(save)
     def told(*args: P.args, **kwargs: P.kwargs) -> Run:
         return tell(save(*args, **kwargs))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import wraps
 from inspect import Signature, signature
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from prefect import Flow, State, Task
 from prefect.cache_policies import NO_CACHE
@@ -20,9 +20,6 @@ from pca_tasks.orchestration.dead_runs import stop_with_serve
 from pca_tasks.orchestration.form import for_the_form
 from pca_tasks.orchestration.listener import reporting_to_prefect
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 _RETRY_SECONDS = [1.0, 5.0, 20.0]
 
 
@@ -33,7 +30,7 @@ class _KeepsClass:
         return changed
 
 
-class _StageTask(_KeepsClass, Task[P, R]):
+class _StageTask[**P, R](_KeepsClass, Task[P, R]):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         hidden = {name: _unsearched(value) for name, value in kwargs.items()}
         result = super().__call__(*map(_unsearched, args), **hidden)
@@ -42,7 +39,7 @@ class _StageTask(_KeepsClass, Task[P, R]):
         return result
 
 
-class _JobFlow(_KeepsClass, Flow[P, R]):
+class _JobFlow[**P, R](_KeepsClass, Flow[P, R]):
     @property
     def __signature__(self) -> Signature:
         """What Prefect builds a deployment's form from."""
@@ -54,7 +51,7 @@ class _JobFlow(_KeepsClass, Flow[P, R]):
         return {name: redact_within(value) for name, value in shown.items()}
 
 
-def stage_task(stage: Callable[P, R]) -> Task[P, R]:
+def stage_task[**P, R](stage: Callable[P, R]) -> Task[P, R]:
     @wraps(stage)
     def reporting(*args: P.args, **kwargs: P.kwargs) -> Any:
         try:
@@ -77,7 +74,7 @@ def stage_task(stage: Callable[P, R]) -> Task[P, R]:
     )
 
 
-def job_flow(run_name: Callable[[], str]) -> Callable[[Callable[P, R]], Flow[P, R]]:
+def job_flow[**P, R](run_name: Callable[[], str]) -> Callable[[Callable[P, R]], Flow[P, R]]:
     def decorate(job: Callable[P, R]) -> Flow[P, R]:
         @wraps(job)
         def reporting(*args: P.args, **kwargs: P.kwargs) -> Any:

@@ -42,7 +42,7 @@ def _chart(rows: Sequence[Row], key: str) -> _Chart:
         y = 1 - row[key] / top
         return _Point(round(100 * x, 2), round(100 * y, 2), label, row.get("verdict") or "")
 
-    stretches = groupby(map(point, rows, times), key=bool)
+    stretches = groupby(map(point, rows, times, strict=True), key=bool)
     lines = [list(filter(None, points)) for is_drawn, points in stretches if is_drawn]
     ticks = [column.spell(top), column.spell(0)]
     return _Chart(column, ticks, lines, 100 * (1 - expected / top) if expected else None)

@@ -189,7 +189,7 @@ def _cells(column: pa.Array) -> pa.Array:
         return column
     try:
         return _inert(column.cast(pa.string()))
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # raw bytes
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # raw bytes
         return _inert(_spelled(column.to_pylist()))
 
 

@@ -64,14 +64,14 @@ class Block:
         """A carried column."""
         return self.carried[self.roles.carried.index(name)]
 
-    def arranged(self) -> "Block":
+    def arranged(self) -> Block:
         """Column-major if it is narrow: NumPy is several times slower along short rows."""
         if self.numbers.shape[1] <= _NARROW and self.numbers.strides[0] > self.numbers.strides[1]:
             rows, self.numbers = self.numbers, buffers.empty(self.numbers.shape, "F")
             self.numbers[...] = rows
         return self
 
-    def checked(self) -> "Block":
+    def checked(self) -> Block:
         """Refuse infinity, and weights that are negative or missing."""
         self.has_holes = check_finite(self.cells, self.roles.features, self.locate)
         if (others := self.numbers[:, len(self.roles.features) :]).size:
@@ -85,12 +85,12 @@ class Block:
             )
         return self
 
-    def drawn(self, part: int | Ints, chance: Floats) -> "Block":
+    def drawn(self, part: int | Ints, chance: Floats) -> Block:
         """As a pass gives it: with ids that are unique in the dataset, and with its draws."""
         self.ids, self.chance = self.ids + (part << ROW_BITS), chance
         return self
 
-    def between(self, start: int, stop: int) -> "Block":
+    def between(self, start: int, stop: int) -> Block:
         locate = self.locate  # not the block, which a message need not keep in memory
         return Block(
             self.roles,
@@ -103,7 +103,7 @@ class Block:
             self.chance[start:stop],
         )
 
-    def take(self, rows: Ints) -> "Block":
+    def take(self, rows: Ints) -> Block:
         indices, locate = from_numpy(rows), self.locate
         return Block(
             self.roles,
@@ -153,9 +153,9 @@ def check_finite(values: Cells, names: Sequence[str], locate: Locate) -> bool:
     if np.isfinite(sums).all():
         return False
     if np.isinf(values).any():
-        row, at = np.argwhere(np.isinf(values))[0]
+        row, at = np.argwhere(np.isinf(values))[0].tolist()
         raise InputError(
-            f"{locate(int(row))}, column {names[at]!r}: the value is infinite. Correct the cell, "
+            f"{locate(row)}, column {names[at]!r}: the value is infinite. Correct the cell, "
             f"or list {'.inf' if values[row, at] > 0 else '-.inf'} under input.missing_values."
         )
     return bool(np.isnan(sums).any())

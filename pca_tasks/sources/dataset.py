@@ -57,7 +57,7 @@ class Input:
     def size(self) -> int:
         return sum(part.piece.size for part in self.parts)
 
-    def spilling_to(self, spill: Spill | None) -> "Input":
+    def spilling_to(self, spill: Spill | None) -> Input:
         return replace(self, parts=tuple(replace(part, spill=spill) for part in self.parts))
 
 
@@ -79,7 +79,7 @@ class Dataset:
         compute: ComputeConfig,
         table_versions: dict[str, int],
         model_spec: FeatureSpec | None,
-        plan_for: Callable[[FeatureSpec], "Dataset"],
+        plan_for: Callable[[FeatureSpec], Dataset],
     ) -> None:
         _refuse_unwritable(name, schema)
         self.name = name  # for messages
@@ -125,7 +125,7 @@ class Dataset:
     def is_filtered(self) -> bool:
         return bool(self.settings.filters or self.settings.window)
 
-    def for_model(self, spec: FeatureSpec) -> "Dataset":
+    def for_model(self, spec: FeatureSpec) -> Dataset:
         """The same input, read as a model with this spec needs it."""
         return self if spec == self._model_spec else self._plan_for(spec)
 
@@ -133,7 +133,7 @@ class Dataset:
         return InputError(f"No rows of {self.name} pass input.filters and input.window.")
 
     @contextmanager
-    def spilling(self, every_file: bool = False) -> Iterator["Dataset"]:
+    def spilling(self, every_file: bool = False) -> Iterator[Dataset]:
         """The same plan, with slow files decoded once and then read back from local disk."""
         chosen = {s for s in self.inputs if s.file and (every_file or s.table.slow)}
         row_bytes = 8 * (2 + len(self.roles.numbers) + len(self.roles.carried))

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -14,8 +13,6 @@ from pca_tasks.errors import InputError, redact
 from pca_tasks.storage.locations import base_name, changed, storage_errors
 from pca_tasks.storage.store import Entry
 from pca_tasks.storage.stores import store_of
-
-T = TypeVar("T")
 
 Keys = tuple[tuple[str, str | None], ...]
 
@@ -31,7 +28,7 @@ class File:
     keys: Keys = ()  # from Hive partition folders
 
     @classmethod
-    def at(cls, location: str, entry: Entry | None = None, keys: Keys = ()) -> "File":
+    def at(cls, location: str, entry: Entry | None = None, keys: Keys = ()) -> File:
         """The file as it is now. Its entry in a listing may save a request."""
         if entry is None or entry.size is None:
             entry = store_of(location).entry(location)
@@ -59,7 +56,7 @@ class File:
         return store_of(self.location).open(self.location, self.size)
 
 
-def for_each(files: Sequence[File], look: Callable[[File], T], threads: int = 1) -> list[T]:
+def for_each[T](files: Sequence[File], look: Callable[[File], T], threads: int = 1) -> list[T]:
     """Look at each file; at many at once where that means waiting for a network.
 
     Local files share `threads`, which pays only if `look` spends its time outside Python.

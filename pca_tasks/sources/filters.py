@@ -44,7 +44,7 @@ class Condition:
         """Whether the values are numbers that a float holds exactly."""
         return all(isinstance(v, float) or (type(v) is int and abs(v) < 2**53) for v in self.values)
 
-    def for_numbers(self) -> "Condition":
+    def for_numbers(self) -> Condition:
         """As it applies to a numeric column, where "1" is 1 however the cells spell it."""
         if all(isinstance(value, str) and _NUMBER.fullmatch(value) for value in self.values):
             return replace(self, values=tuple(map(_number, self.values)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -16,9 +16,6 @@ from pca_tasks.core.groups import EVERYONE, Key, named, spelled, typed
 from pca_tasks.errors import ConfigError, InputError, listing
 from pca_tasks.sources.arrow import from_numpy
 
-T = TypeVar("T", covariant=True)
-R = TypeVar("R")
-
 MAX_GROUPS = 20_000
 # Why a scored batch has nothing for a group.
 UNKNOWN = "The model has no such group, so its rows have no scores."
@@ -29,7 +26,7 @@ _UUID_BYTES = pa.binary(16)
 
 
 @dataclass(frozen=True, eq=False)
-class Grouped(Generic[T]):
+class Grouped[T]:
     """What a stage returns for a grouped dataset: its usual result, once for each group."""
 
     keys: pa.Schema  # the key columns
@@ -62,7 +59,7 @@ def _first_few(texts: list[str], kind: str) -> list[str]:
     return [*texts[:_MOST_WARNINGS], f"There are {n_more:,} more {kind}."]
 
 
-def members_of(result: R | Grouped[R]) -> Mapping[Key, R]:
+def members_of[R](result: R | Grouped[R]) -> Mapping[Key, R]:
     """A stage's result by group, whether or not the rows are grouped."""
     return result.members if isinstance(result, Grouped) else {EVERYONE: result}
 

@@ -41,7 +41,7 @@ class Header:
         self._exact = {name: at for at, name in enumerate(self.names)}
 
     @classmethod
-    def of_names(cls, names: Sequence[str]) -> "Header":
+    def of_names(cls, names: Sequence[str]) -> Header:
         return cls([Column(name, Kind.OTHER, None) for name in names])
 
     @cached_property

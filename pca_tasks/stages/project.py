@@ -68,7 +68,7 @@ class Projection:
         with dask_meta(self.table.schema) as meta:
             return dd.from_delayed(partitions, meta, verify_meta=False)
 
-    def read(self, destinations: Sequence[Destination] = ()) -> "Projection":
+    def read(self, destinations: Sequence[Destination] = ()) -> Projection:
         """Score every row."""
         summaries, models = members_of(self.summary) if self.summary else {}, self.model.members
         scenes = {

@@ -4,7 +4,7 @@ import inspect
 import time
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 from pca_tasks.core.groups import EVERYONE, Key, spelled
 from pca_tasks.errors import ConfigError, InputError
@@ -12,9 +12,6 @@ from pca_tasks.progress import Silence, listener, listening
 from pca_tasks.sources.groups import Grouped
 from pca_tasks.store.artifacts import Artifacts
 from pca_tasks.store.writer import RunWriter
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # Takes the run, the stage's result, and the stage's first argument.
 Saver = Callable[[RunWriter, Any, Any], None]
@@ -30,7 +27,7 @@ def _artifacts(result: Any) -> Artifacts:
     return Artifacts.together([result.artifacts(), warnings])
 
 
-def stage(saver: Saver = save_result) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def stage[**P, R](saver: Saver = save_result) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Announce a result's warnings. Given a `run`, also save the result there, with its time."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
@@ -52,7 +49,9 @@ def stage(saver: Saver = save_result) -> Callable[[Callable[P, R]], Callable[P, 
     return decorate
 
 
-def per_group(function: Callable[P, R], kind: type[Grouped[Any]] = Grouped) -> Callable[P, R]:
+def per_group[**P, R](
+    function: Callable[P, R], kind: type[Grouped[Any]] = Grouped
+) -> Callable[P, R]:
     """Given `Grouped` arguments, call the function with each group's own, and return a `Grouped`.
 
     A group that it refuses is skipped, with the reason. A `reference` need not have every group.
@@ -74,7 +73,7 @@ def per_group(function: Callable[P, R], kind: type[Grouped[Any]] = Grouped) -> C
     return each
 
 
-def for_each_group(
+def for_each_group[R](
     groups: Grouped[Any], call: Callable[[Key], R], kind: type[Grouped[Any]] = Grouped
 ) -> Grouped[R]:
     results, errors = {}, {}

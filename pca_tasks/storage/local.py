@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from pca_tasks.errors import PcaError
 from pca_tasks.storage.locations import DRAFT_SUFFIX, AbsentError, replacing, split, storage_errors
-from pca_tasks.storage.store import LOCK, Change, Entry, Listing, R, Store, T
+from pca_tasks.storage.store import LOCK, Change, Entry, Listing, Store
 
 _SECONDS_BETWEEN_SYNCS = 0.2
 
@@ -147,7 +147,7 @@ class LocalStore(Store):
     def guarding_claims(self, folder: str) -> AbstractContextManager[object]:
         return _locked(f"{folder}/{LOCK}")
 
-    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def each[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(map(function, items))
 
 

@@ -26,7 +26,7 @@ from pca_tasks.storage.locations import (
     split,
     storage_errors,
 )
-from pca_tasks.storage.store import LOCK, Change, Entry, Listing, R, Store, T
+from pca_tasks.storage.store import LOCK, Change, Entry, Listing, Store
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
@@ -117,7 +117,7 @@ class RemoteStore(Store):
     def guarding_claims(self, folder: str) -> AbstractContextManager[object]:
         return nullcontext()  # a new folder is too young to pass for abandoned
 
-    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def each[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
         try:
             return list(pool.map(function, items))
@@ -250,7 +250,7 @@ class _Ranges(io.RawIOBase):
 
 
 @contextmanager
-def _reaching(action: str, location: str) -> Iterator[tuple["AbstractFileSystem", str]]:
+def _reaching(action: str, location: str) -> Iterator[tuple[AbstractFileSystem, str]]:
     """A location's file system and its path in it, with the block's failures classified."""
     import fsspec
 

@@ -4,14 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from datetime import datetime
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 import pyarrow as pa
 
 from pca_tasks.storage.locations import AbsentError, join
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 LOCK = ".lock"
 
@@ -97,7 +94,7 @@ class Store(ABC):
         """While this runs, no folder that is about to be claimed can pass for an abandoned one."""
 
     @abstractmethod
-    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def each[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Map a function that uses this store; over many items at once if it waits on a network."""
 
     def look(self, location: str) -> Entry | None:

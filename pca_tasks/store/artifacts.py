@@ -16,7 +16,7 @@ class Artifacts:
     warnings: list[str] = field(default_factory=list)  # that only working these out brings up
 
     @classmethod
-    def together(cls, parts: Iterable["Artifacts"]) -> "Artifacts":
+    def together(cls, parts: Iterable[Artifacts]) -> Artifacts:
         whole = cls()
         for part in parts:
             whole.tables.update(part.tables)

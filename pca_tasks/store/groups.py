@@ -165,7 +165,7 @@ def _concatenated(pieces: Sequence[Values | None], lengths: Sequence[int]) -> Va
     both = list(zip(pieces, lengths, strict=True))
     present = [piece for piece in pieces if piece is not None]
     if all(isinstance(piece, np.ndarray) for piece in present):
-        return np.concatenate([np.full(n, np.nan) if p is None else p for p, n in both])
+        return np.concatenate([np.full(n, np.nan) if p is None else np.asarray(p) for p, n in both])
     if all(isinstance(piece, list | tuple) for piece in present):
         return [cell for piece, n in both for cell in ([None] * n if piece is None else piece)]
     arrays = [pa.nulls(n) if piece is None else to_array(piece) for piece, n in both]

@@ -31,7 +31,7 @@ MODEL = "model.json"
 
 
 def _frame(name: str, meaning: str, n_labels: int = 1) -> Any:
-    def read(run: "Run") -> Frame:
+    def read(run: Run) -> Frame:
         table = run.table(name)
         n_keys = len(run.facts.groups.by) if run.facts.groups else 0
         return table.to_pandas().set_index(table.column_names[: n_keys + n_labels])
@@ -96,7 +96,7 @@ class Run:
             return self.table("dominant").to_pandas()
         return pa.table(dict.fromkeys(("kind", "name", "share", "row", "feature"), ())).to_pandas()
 
-    def group(self, value: Any) -> "Run":
+    def group(self, value: Any) -> Run:
         """One group's view: its model and its tables. Several key columns take a tuple."""
         from pca_tasks.store.group_run import GroupRun
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from pca_tasks.sources.names import distinct
 from pca_tasks.storage.locations import storage_errors
 from pca_tasks.storage.stores import store_of
 
-Values: TypeAlias = NDArray[Any] | Sequence[str | None] | pa.Array | pa.ChunkedArray
+type Values = NDArray[Any] | Sequence[str | None] | pa.Array | pa.ChunkedArray
 Columns = Mapping[str, Values]
 _ROW_GROUP_BYTES = 16 << 20
 

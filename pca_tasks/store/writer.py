@@ -54,7 +54,7 @@ class RunWriter:
         self._saves: list[Future[None]] = []
 
     @contextmanager
-    def open(self) -> Iterator["RunWriter"]:
+    def open(self) -> Iterator[RunWriter]:
         syncing = self.output.store.syncing(self.location)
         with self.output.claim(self.id), syncing as self._sync, self._saver:
             yield self

@@ -24,7 +24,7 @@ class Clock:
     trouble: str | None = None  # why the times cannot be read
 
     @classmethod
-    def read(cls, cells: pa.Array | pa.ChunkedArray, name: str) -> tuple["Clock", Floats]:
+    def read(cls, cells: pa.Array | pa.ChunkedArray, name: str) -> tuple[Clock, Floats]:
         """Also the ticks: microseconds or the column's own numbers, and NaN for no time."""
         chunks = cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
         try:
@@ -36,7 +36,7 @@ class Clock:
             return cls(), ticks
         return cls(kind, known[0], known[-1], bool((known[1:] >= known[:-1]).all())), ticks
 
-    def merge(self, other: "Clock") -> "Clock":
+    def merge(self, other: Clock) -> Clock:
         if self.trouble or (other.kind is None and not other.trouble):
             return self
         if other.trouble or self.kind is None:

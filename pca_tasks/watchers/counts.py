@@ -32,7 +32,7 @@ class CountsWatcher:
     diagnoses: bool
 
     @classmethod
-    def of(cls, scene: Scene) -> "CountsWatcher":
+    def of(cls, scene: Scene) -> CountsWatcher:
         return cls(scene.model.monitor.limits.alpha, scene.diagnoses)
 
     def chunk(self, block: Block, scored: Scored) -> Counts:

@@ -43,7 +43,7 @@ class DominanceWatcher:
     remedy: str
 
     @classmethod
-    def of(cls, scene: Scene) -> "DominanceWatcher | None":
+    def of(cls, scene: Scene) -> DominanceWatcher | None:
         if not (profile := scene.profile):
             return None
         model, (lowest, highest) = scene.model, (profile.extremes.lowest, profile.extremes.highest)

@@ -56,7 +56,7 @@ class DriftWatcher:
     n_groups: int
 
     @classmethod
-    def of(cls, scene: Scene) -> "DriftWatcher | None":
+    def of(cls, scene: Scene) -> DriftWatcher | None:
         rows = _SAMPLED_CELLS // len(scene.model.features) // scene.n_groups
         size = min(max(rows, _FEWEST_SAMPLED), QUANTILE_ROWS)
         return None if scene.profile else cls(Sampler(size), scene.n_groups)
@@ -87,6 +87,6 @@ def _standardized(scored: Scored) -> Floats:
     model = scored.scorer.model
     if model.scaled and scored.values is scored.prepared:
         return scored.z
-    z = scored.prepared - model.mean
+    z = np.subtract(scored.prepared, model.mean, dtype=np.float64)
     z /= model.std
     return z

@@ -23,7 +23,7 @@ class Level:
     n_rows: int
     scores: Marginals
 
-    def merge(self, other: "Level") -> "Level":
+    def merge(self, other: Level) -> Level:
         return Level(self.n_rows + other.n_rows, self.scores.merge(other.scores))
 
 
@@ -37,7 +37,7 @@ class LevelsWatcher:
     components: list[str]
 
     @classmethod
-    def of(cls, scene: Scene) -> "LevelsWatcher | None":
+    def of(cls, scene: Scene) -> LevelsWatcher | None:
         names = scene.dataset.roles.categories
         return cls(names, scene.model.component_names) if names else None
 

@@ -1,7 +1,7 @@
 """Gathering the rows that the report plots: a sample, and the most extreme ones."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from pca_tasks.core.sample import Columns, Sampler, Samples
 from pca_tasks.estimators.summary import Profile, Summary
 from pca_tasks.features.spec import Preparation
 from pca_tasks.model import Model
-from pca_tasks.model.deferred import once
 from pca_tasks.model.scorer import Scored, Scorer
 from pca_tasks.sources.blocks import Block
 from pca_tasks.sources.names import Header
@@ -38,7 +37,7 @@ class PointsWatcher:
     samplers: dict[str, Sampler]
 
     @classmethod
-    def of(cls, scene: Scene) -> "PointsWatcher | None":
+    def of(cls, scene: Scene) -> PointsWatcher | None:
         if not scene.report.enabled:
             return None
         spec, header = scene.dataset.spec, Header.of_names(scene.dataset.roles.carried)
@@ -104,15 +103,15 @@ class PointsWatcher:
         minus_t2, kept = self._weights @ np.square(plain, out=plain)
         return minus_t2, np.subtract(kept, scored.lengths, out=kept)
 
-    @once
+    @cached_property
     def _weights(self) -> Floats:
         return np.array([-1 / self.model.eigenvalues, np.ones(self.model.n_components)])
 
-    @once
+    @cached_property
     def _unmixing(self) -> Floats:
         return np.linalg.inv(self.model.mixing).T.astype(np.float64)
 
-    @once
+    @cached_property
     def _needs_residuals(self) -> bool:
         """Whether the difference of two lengths would lose a usual SPE to rounding."""
         return bool(self.model.explained_variance_ratio.sum() > 1 - 1e-9)

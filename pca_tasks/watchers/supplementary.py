@@ -37,7 +37,7 @@ class SupplementaryWatcher:
     sampler: Sampler
 
     @classmethod
-    def of(cls, scene: Scene) -> "SupplementaryWatcher | None":
+    def of(cls, scene: Scene) -> SupplementaryWatcher | None:
         dataset, n_groups = scene.dataset, scene.n_groups
         if not (names := dataset.roles.supplementary):
             return None

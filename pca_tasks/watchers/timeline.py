@@ -51,7 +51,7 @@ class TimelineWatcher:
     is_grouped: bool
 
     @classmethod
-    def of(cls, scene: Scene) -> "TimelineWatcher | None":
+    def of(cls, scene: Scene) -> TimelineWatcher | None:
         if scene.profile or not scene.diagnoses:
             return None
         most = min(_MOST_STRETCHES, max(_STRETCHES_OF_ALL_GROUPS // scene.n_groups, 50))

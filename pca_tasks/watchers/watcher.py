@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from pca_tasks.model.scorer import Scored
 from pca_tasks.sources.blocks import ROW_BITS, Block
 from pca_tasks.sources.dataset import Dataset
 from pca_tasks.store.artifacts import Artifacts
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +55,7 @@ class Numbering:
         return names, self.rows(ids) - self._starts[self._first_parts[at]]
 
 
-class Watcher(Protocol[T]):
+class Watcher[T](Protocol):
     """It must pickle. `merge` gets the values of neighbouring rows, in input order."""
 
     def chunk(self, block: Block, scored: Scored, /) -> T: ...

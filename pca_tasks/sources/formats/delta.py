@@ -114,7 +114,7 @@ def open_snapshot(location: str, day_of: datetime | None) -> Snapshot:
     return Snapshot(location, table.version(), fields, files, live_rows, notes)
 
 
-def _travel(table: "DeltaTable", day_of: datetime, name: str) -> list[str]:
+def _travel(table: DeltaTable, day_of: datetime, name: str) -> list[str]:
     """Go back to the day's last version, and say so."""
     end = datetime.combine(day_of.date(), time.max, day_of.tzinfo)
     if end > datetime.now(day_of.tzinfo):
@@ -133,7 +133,7 @@ def _stored_name(field: Any) -> str:
     return str(field.metadata["delta.columnMapping.physicalName"])
 
 
-def _files(table: "DeltaTable", location: str) -> list[File]:
+def _files(table: DeltaTable, location: str) -> list[File]:
     actions = pa.table(table.get_add_actions(flatten=False))
     keys = {}
     if table.metadata().partition_columns and len(actions):
@@ -160,7 +160,7 @@ def _located(path: str, location: str) -> str:
     return path if is_url(path) or path.startswith("/") else f"{location}/{path}"
 
 
-def _live_rows(table: "DeltaTable", location: str) -> dict[str, pa.Array]:
+def _live_rows(table: DeltaTable, location: str) -> dict[str, pa.Array]:
     root = table.table_uri.rstrip("/") + "/"
     return {
         _located(path.as_py().removeprefix(root), location): flags.values

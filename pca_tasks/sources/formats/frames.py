@@ -262,6 +262,6 @@ def _to_arrow(series: Any) -> pa.Array:
         return values.take(from_numpy(np.arange(len(codes)), codes >= 0))
     try:
         array = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):
+    except pa.ArrowException, TypeError, OverflowError:
         array = pa.array(series.astype("string"), pa.string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

@@ -199,7 +199,7 @@ class _SavedStream:
         self.file = ScratchFile()
         weakref.finalize(self, self.file.close)
 
-    def append(self, table: pa.Table) -> "_SavedRun":
+    def append(self, table: pa.Table) -> _SavedRun:
         return _SavedRun(self, self.file.append(serialized(table)), len(table))
 
 

@@ -76,7 +76,7 @@ class ColumnSet:
         types = {getattr(column.type, "value_type", column.type) for column in self.columns}
         return np.dtype(np.float32 if types <= _EXACT_IN_FLOAT32 else np.float64)
 
-    def stripes(self, step: int) -> list["ColumnSet"]:
+    def stripes(self, step: int) -> list[ColumnSet]:
         return _stripes(self, step)
 
 

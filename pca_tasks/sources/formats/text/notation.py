@@ -43,7 +43,7 @@ class Notation(NamedTuple):
     flags: bool = False  # numbers may have status flags
 
     @classmethod
-    def grouped(cls, decimal: str, thousands: str | None = None, sign: str = "") -> "Notation":
+    def grouped(cls, decimal: str, thousands: str | None = None, sign: str = "") -> Notation:
         """With the given thousands separator, or else any that goes with this decimal mark."""
         known = {None: other_mark(decimal) + _SPACES + _APOSTROPHES, " ": _SPACES}
         return cls(decimal, known.get(thousands, thousands or ""), sign)

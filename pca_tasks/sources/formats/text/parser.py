@@ -42,7 +42,7 @@ class Cells(NamedTuple):
         return self.text.take(from_numpy(rows.ravel()))
 
     @classmethod
-    def of(cls, columns: Sequence[pa.ChunkedArray]) -> "Cells":
+    def of(cls, columns: Sequence[pa.ChunkedArray]) -> Cells:
         chunks = [chunk for column in columns for chunk in column.chunks]
         chunks = chunks or [pa.nulls(0, pa.string())]
         return cls(chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks), len(columns[0]))

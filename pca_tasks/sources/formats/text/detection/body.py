@@ -61,7 +61,7 @@ class Body:
     label_marks: frozenset[str]  # the colons and comment marks in those cells
 
     @classmethod
-    def of(cls, rows: Excerpt, typical: list[int], width: int, missing: frozenset[str]) -> "Body":
+    def of(cls, rows: Excerpt, typical: list[int], width: int, missing: frozenset[str]) -> Body:
         fields = [rows.fields(row, MOST_COLUMNS) for row in typical]
         columns = take_census(fields, min(width, MOST_COLUMNS), missing)
         labels = [cells[0] for cells in fields]

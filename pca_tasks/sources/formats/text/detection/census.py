@@ -27,7 +27,7 @@ class Census:
         self.count = self.kinds.total()
         self.numbers = [found for found in seen if found.kind is Kind.NUMBER or found.decorated]
 
-    def plus(self, cells: Sequence[str], missing: frozenset[str]) -> "Census":
+    def plus(self, cells: Sequence[str], missing: frozenset[str]) -> Census:
         return Census(self.seen + Counter(forms(cells, missing)))
 
     def n_with(self, trait: Callable[[Form], object]) -> int:

@@ -24,7 +24,7 @@ class Excerpt:
     widths: Positions
 
     @classmethod
-    def of(cls, chunk: Chunk, dialect: Dialect, width: int | None = None) -> "Excerpt":
+    def of(cls, chunk: Chunk, dialect: Dialect, width: int | None = None) -> Excerpt:
         """`width` is that of the table, once it is known."""
         chunk = Chunk(dialect.without_comments(chunk.data, b" "), chunk.offset)
         tidy = dialect.tidy(chunk.data)

@@ -37,7 +37,7 @@ class Ends:
             rows += [(self.tail, row) for row in self.tail.spread(n_rows // 4)]
         return rows
 
-    def within(self, parser: Parser) -> "Ends":
+    def within(self, parser: Parser) -> Ends:
         """Without the rows that the parser has since been told to leave out."""
 
         def cut(rows: Excerpt) -> Excerpt:

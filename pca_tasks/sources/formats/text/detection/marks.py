@@ -20,7 +20,7 @@ class Habits:
     flags: bool
 
     @classmethod
-    def of(cls, columns: Iterable[Census], delimiter: str, csv: CsvConfig, flags: bool) -> "Habits":
+    def of(cls, columns: Iterable[Census], delimiter: str, csv: CsvConfig, flags: bool) -> Habits:
         """`flags` says that something besides the cells shows that they may have status flags."""
         numeric = [census for census in columns if census.kind is Kind.NUMBER]
         proven = proven_marks(numeric, delimiter)

@@ -157,7 +157,8 @@ def _unlabelled(decoder: Decoder, chunks: Iterable[Chunk]) -> tuple[Span, ...]:
 def _spans(decoder: Decoder, chunk: Chunk) -> NDArray[np.int64]:
     parser = decoder.parser
     starts, stops = parser.dialect.rows(parser.without_strays(chunk, b" ").data)
-    return np.column_stack([starts, stops]) + chunk.offset
+    spans: NDArray[np.int64] = np.column_stack([starts, stops]) + chunk.offset
+    return spans
 
 
 def _confirmed(decoder: Decoder, chunks: Iterable[Chunk], pattern: str) -> tuple[Span, ...]:
