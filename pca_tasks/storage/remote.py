@@ -211,9 +211,13 @@ class WebStore(RemoteStore):
 
     def read_range(self, location: str, start: int, stop: int) -> bytes:
         with _reaching("read", location) as (fs, path):
-            # Otherwise the server may count the range in a compressed copy.
-            headers = {**fs.kwargs.get("headers", {}), "Accept-Encoding": "identity"}
-            return bytes(fs.cat_file(path, start=start, end=stop, headers=headers))
+            wanted = {
+                # Given `start` and `end`, fsspec would refuse a server that sends the whole file.
+                "Range": f"bytes={start}-{stop - 1}",
+                # Otherwise the server may count the range in a compressed copy.
+                "Accept-Encoding": "identity",
+            }
+            return bytes(fs.cat_file(path, headers={**fs.kwargs.get("headers", {}), **wanted}))
 
 
 class _Ranges(io.RawIOBase):

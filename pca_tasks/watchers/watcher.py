@@ -1,8 +1,9 @@
 """What all watchers have in common."""
 
-import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
 from typing import Protocol
 
 import numpy as np
@@ -47,12 +48,18 @@ class Numbering:
     def places(self, ids: Ints) -> tuple[list[str | None], Ints]:
         """Each row's file, if there are several, and its number there, from 1."""
         at = np.searchsorted(self._first_parts, ids >> ROW_BITS, side="right") - 1
-        names: list[str | None] = [None] * len(ids)
-        if len(self._inputs) > 1:
-            paths = [str(source.file) for source in self._inputs]
-            shared = len(posixpath.commonprefix(paths).rpartition("/")[0]) + 1
-            names = [paths[index][shared:] for index in at.tolist()]
+        names = [self._names[index] for index in at.tolist()]
         return names, self.rows(ids) - self._starts[self._first_parts[at]]
+
+    @cached_property
+    def _names(self) -> list[str | None]:
+        """Without the folders that all the files share."""
+        if len(self._inputs) == 1:
+            return [None]
+        paths = [str(source.file).split("/") for source in self._inputs]
+        levels = zip(*(path[:-1] for path in paths), strict=False)
+        n_shared = sum(1 for _ in takewhile(lambda folders: len(set(folders)) == 1, levels))
+        return ["/".join(path[n_shared:]) for path in paths]
 
 
 class Watcher[T](Protocol):
