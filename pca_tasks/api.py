@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
+lazy import pandas as pd
 
 from pca_tasks import pipeline
 from pca_tasks.config import FitConfig, ScoreConfig, TransformConfig
@@ -82,8 +83,6 @@ def fit_model(
     `group_by`, the result is a `GroupedModel`.
     """
     if isinstance(data, np.ndarray):
-        import pandas as pd
-
         if data.ndim not in (1, 2):
             raise InputError(f"Expected an array of rows and columns, found shape {data.shape}.")
         data = pd.DataFrame(data, copy=False)

@@ -1,4 +1,4 @@
-"""The commands and their options. Each imports what it needs, so that `--help` is quick."""
+"""The commands and their options. Their imports are lazy, so that `--help` is quick."""
 
 import atexit
 import gc
@@ -10,8 +10,22 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
-from pca_tasks.errors import DriftError, InputError, PcaError
+from pca_tasks.errors import DriftError, InputError, PcaError, redact
 from pca_tasks.version import VERSION
+lazy from pca_tasks import api
+lazy from pca_tasks.cli.console import console
+lazy from pca_tasks.cli.launch import run_flow, serve_configs
+lazy from pca_tasks.cli.text import describe_history, describe_plan, describe_run
+lazy from pca_tasks.cli.viewing import open_report, run_to_show, write_history_page
+lazy from pca_tasks.config.jobs import kind_of, load_job, parse_overrides
+lazy from pca_tasks.model import GroupedModel
+lazy from pca_tasks.pipeline import preview
+lazy from pca_tasks.progress import listening
+lazy from pca_tasks.report.spreadsheet import export_csv
+lazy from pca_tasks.storage.documents import to_json
+lazy from pca_tasks.store.history import history_rows
+lazy from pca_tasks.store.lookup import load_model
+lazy from pca_tasks.store.run import load_run
 
 app = App(
     name="pca-tasks",
@@ -77,10 +91,6 @@ def check(config: str, /, *, assignments: Assignments = (), as_of: str | None = 
         assignments: KEY=VALUE overrides one setting.
         as_of: The date or time that the run would stand for.
     """
-    from pca_tasks.cli.text import describe_plan
-    from pca_tasks.config.jobs import kind_of, load_job, parse_overrides
-    from pca_tasks.pipeline import preview
-
     overrides = parse_overrides(assignments)
     job = load_job(kind_of(config, overrides), config, overrides, as_of)
     print(describe_plan(job, *preview(job)))
@@ -96,8 +106,6 @@ def show(run: str, /, *, group: Group = None, json: bool = False, open: bool = F
         json: Print only the manifest, with the run's path.
         open: Also open its report in a browser.
     """
-    from pca_tasks.cli.viewing import open_report, run_to_show
-
     whole = run_to_show(run)
     shown = whole if group is None else whole.group(group)
     _print_run(shown, json)
@@ -117,11 +125,6 @@ def history(
         html: Also draw the trends on a page, in this file.
         groups: Print a row for each group at each as_of.
     """
-    from pca_tasks.cli.text import describe_history
-    from pca_tasks.cli.viewing import write_history_page
-    from pca_tasks.storage.documents import to_json
-    from pca_tasks.store.history import history_rows
-
     rows = history_rows(output, groups=groups)
     if html:
         write_history_page(output, html)
@@ -139,8 +142,6 @@ def serve(*configs: str, port: int = 4200) -> None:
         configs: YAML configs.
         port: For the local server that starts when no Prefect API is configured.
     """
-    from pca_tasks.cli.launch import serve_configs
-
     serve_configs(configs, port)
 
 
@@ -163,10 +164,6 @@ def export(
         table: The table that the SQL reads.
         output: The folder for the CSV files. Default: NAME-csv, in the working directory.
     """
-    from pca_tasks.model import GroupedModel
-    from pca_tasks.store.lookup import load_model
-    from pca_tasks.store.run import load_run
-
     if format == "sql":
         model = load_model(run).model
         if group is not None:
@@ -175,17 +172,12 @@ def export(
             model = model.group(group)
         print(model.to_sql(table))
         return
-    from pca_tasks.report.spreadsheet import export_csv
-
     saved = load_run(run)
     chosen = saved if group is None else saved.group(group)
     print(*export_csv(chosen, output or f"{saved.facts.job}-csv"), sep="\n")
 
 
 def _run(kind: str, source: str, given: dict[str, Any], options: Options) -> None:
-    from pca_tasks.cli.console import console
-    from pca_tasks.progress import listening
-
     as_flow = (
         bool(os.environ.get("PREFECT_API_URL")) if options.prefect is None else options.prefect
     )
@@ -193,28 +185,17 @@ def _run(kind: str, source: str, given: dict[str, Any], options: Options) -> Non
     try:
         with console() as hearer, listening(hearer):
             if as_flow:
-                from pca_tasks.cli.launch import run_flow
-
                 run = run_flow(kind, source, given, list(options.assignments))
             else:
-                from pca_tasks import api
-                from pca_tasks.config.jobs import parse_overrides
-
                 overrides = parse_overrides(options.assignments)
                 run = getattr(api, kind)(source, overrides=overrides, **given)
     except DriftError as error:
-        from pca_tasks.store.run import load_run
-
         _print_run(load_run(error.path), options.json)
         raise
     _print_run(run, options.json)
 
 
 def _print_run(run: Any, as_json: bool) -> None:
-    from pca_tasks.cli.text import describe_run
-    from pca_tasks.errors import redact
-    from pca_tasks.storage.documents import to_json
-
     if as_json:
         sys.stdout.buffer.write(to_json(run.manifest | {"path": redact(run.location)}))
     else:

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+
 from pca_tasks.progress import Listener
 
 _LINE_SECONDS = 10
@@ -46,8 +49,5 @@ def console() -> Iterator[Listener]:
     if not sys.stderr.isatty():
         yield _Lines()
         return
-    from rich.console import Console
-    from rich.progress import Progress
-
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         yield _Bars(progress)

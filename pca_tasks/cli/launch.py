@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pca_tasks.errors import ConfigError, PcaError, redact
 from pca_tasks.orchestration.login import CLIENT_LOGIN, SERVER_LOGIN, login_file
@@ -14,9 +14,7 @@ from pca_tasks.orchestration.parameters import job_for
 from pca_tasks.orchestration.process import prepare_process
 from pca_tasks.orchestration.server import LocalServer, local_server
 from pca_tasks.progress import listener
-
-if TYPE_CHECKING:  # NumPy and Arrow can load while the server starts
-    from pca_tasks.store.run import Run
+lazy from pca_tasks.store.run import Run  # NumPy and Arrow can load while the server starts
 
 # A run that is started from the form would otherwise wait up to ten seconds to be noticed.
 _SERVING = {"PREFECT_RUNNER_POLL_FREQUENCY": "2"}

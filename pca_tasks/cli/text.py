@@ -15,6 +15,7 @@ from pca_tasks.store.group_run import GroupRun
 from pca_tasks.store.history import Row
 from pca_tasks.store.lookup import minute
 from pca_tasks.store.run import Run
+lazy from pca_tasks.report.history import table
 
 _MOST_LINES = 10
 
@@ -62,8 +63,6 @@ def describe_run(run: Run) -> str:
 
 
 def describe_history(rows: list[Row]) -> str:
-    from pca_tasks.report.history import table
-
     if not rows:
         return "No run has finished yet."
     headers, cells = table(rows)

@@ -13,6 +13,8 @@ from pca_tasks.store.group_run import GroupRun
 from pca_tasks.store.history import history_rows
 from pca_tasks.store.output import Output
 from pca_tasks.store.run import Run, load_run
+lazy from pca_tasks.report import render
+lazy from pca_tasks.report.history_page import render_history
 
 _REPORT = "report.html"
 _DATES_OF_GROUPS = 31
@@ -32,8 +34,6 @@ def run_to_show(path: str) -> Run:
 
 def open_report(run: Run) -> None:
     """Open the run's page in a browser, from a private copy unless it is a file on this machine."""
-    from pca_tasks.report import render
-
     page, store = f"{run.location}/{_REPORT}", store_of(run.location)
     is_saved = run.has(_REPORT) and not isinstance(run, GroupRun)
     if store.is_remote or not is_saved:
@@ -46,8 +46,6 @@ def open_report(run: Run) -> None:
 
 
 def write_history_page(output: str, file: str) -> None:
-    from pca_tasks.report.history_page import render_history
-
     rows, page = history_rows(output), absolute(file)
     has_groups = any(row.get("groups") for row in rows[-_DATES_OF_GROUPS:])
     groups = history_rows(output, groups=True, last=_DATES_OF_GROUPS) if has_groups else []

@@ -9,6 +9,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
+lazy from dask.task_spec import Task, TaskRef
+lazy from dask.threaded import get
+lazy from distributed import as_completed
+
 from pca_tasks.compute.budget import is_lean
 from pca_tasks.compute.cluster import client_for
 from pca_tasks.compute.machine import blas_threads
@@ -110,8 +114,6 @@ class Pass:
         return read(work, parts, stop)
 
     def _graph(self, stop: Stop, idle_cores: bool) -> dict[Any, Any]:
-        from dask.task_spec import Task, TaskRef
-
         graph, upstream = {}, {}
         for key, (function, inputs) in self._calls.items():
             graph[key] = Task(key, function, *(TaskRef(node.key) for node in inputs))
@@ -138,8 +140,6 @@ class Pass:
         with blas, ThreadPoolExecutor(self._threads, initializer=keep_buffers) as pool:
             try:
                 if len(self._reads) > 1 or pending(self._dataset.parts):
-                    from dask.threaded import get
-
                     callbacks = [(None, None, None, finished, None)]
                     return get(self._graph(stop, idle_cores), key, pool=pool, callbacks=callbacks)
                 # One read needs no scheduler, and Dask's import is a tenth of a small job.
@@ -151,9 +151,6 @@ class Pass:
                 stop.set()
 
     def _on_cluster(self, client: Any, key: str, finished: Callable[..., None]) -> Any:
-        from dask.task_spec import Task, TaskRef
-        from distributed import as_completed
-
         stop = WorkerStop(self._name)
         graph = self._graph(stop, idle_cores=False)
         # Waiting on the reads themselves would keep all their results in the workers' memory.

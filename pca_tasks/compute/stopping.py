@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
+lazy import asyncio
 
 _WAIT_SECONDS = 60
 
@@ -43,8 +44,6 @@ class WorkerStop:
 
 
 async def _stop(name: str) -> None:
-    import asyncio
-
     _stopped.append(name)
     for _ in range(_WAIT_SECONDS * 20):
         if not _running[name]:

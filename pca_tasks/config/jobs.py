@@ -15,6 +15,7 @@ from pca_tasks.config.sections import FitConfig, JobConfig, ScoreConfig, Section
 from pca_tasks.config.validation import subsection, validate
 from pca_tasks.errors import ConfigError
 from pca_tasks.storage.locations import absolute
+lazy from pca_tasks.config.yaml_text import read_value, read_yaml
 
 Moment = str | date | datetime | None
 
@@ -58,8 +59,6 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     """KEY=VALUE texts as a mapping from dotted keys."""
     overrides = {}
     for assignment in assignments:
-        from pca_tasks.config.yaml_text import read_value
-
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise ConfigError(f"Expected KEY=VALUE, such as select.k=3, found {assignment!r}.")
@@ -117,8 +116,6 @@ def load_job[C: JobConfig](
 
 def _settings_of(source: Any) -> tuple[dict[str, Any], Any]:
     if is_config_file(source):
-        from pca_tasks.config.yaml_text import read_yaml
-
         return read_yaml(os.path.expanduser(source)), None
     if isinstance(source, JobConfig | Mapping):
         return _plain(source), None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+lazy from scipy.special import fdtri
 
 from pca_tasks.core.arrays import Bools, Floats
 from pca_tasks.core.left_out import downdated, fitted_size, residual_eigenvalues
@@ -80,8 +81,6 @@ def _above_rounding(limits: Limits, training: Training) -> Limits:
 
 def _gaussian(alpha: float, training: Training) -> tuple[float, float]:
     """An F limit for T2 and a three-moment one for SPE, sized by a typical row left out."""
-    from scipy.special import fdtri
-
     k, n, p = training.n_components, fitted_size(training), training.spectrum.n_features
     kept, rest = training.spectrum.eigenvalues[:k], residual_eigenvalues(training)
     shrink = (n - 1) / n

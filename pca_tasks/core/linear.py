@@ -1,8 +1,4 @@
-"""Arithmetic on blocks of rows, arranged for the cache and for NumPy's loops.
-
-`@` makes other threads wait unless its result has over 500 cells, so a long product with a small
-result uses `np.dot`.
-"""
+"""Arithmetic on blocks of rows, arranged for the cache and for NumPy's loops."""
 
 import numpy as np
 
@@ -26,6 +22,7 @@ def ratio(amount: Floats, weight: Floats) -> Floats:
 
 
 def column_sums[Matrix: Cells](values: Matrix, weights: Floats | None = None) -> Matrix:
+    """Not with `@`, which holds the GIL for so small a result."""
     sums: Matrix
     if values.flags.forc:
         sums = np.dot(np.ones(len(values), values.dtype) if weights is None else weights, values)

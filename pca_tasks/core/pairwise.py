@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.sparse import csc_array
 
 from pca_tasks.core import buffers
 from pca_tasks.core.arrays import Bools, Cells, Floats, Ints
@@ -30,8 +31,6 @@ class PairMoments:
     @classmethod
     def of(cls, values: Cells, weights: Floats | None = None, spreads: bool = True) -> PairMoments:
         """Summarize a block. Without `spreads`, everything but `pairwise` works."""
-        from scipy.sparse import csc_array
-
         cells = row_major(values)  # the sparse products read whole rows
         missing = np.isnan(cells)
         holes = HolePlaces.of(missing)

@@ -1,6 +1,7 @@
 """Direct eigen-decompositions: of the matrix itself, or of the rows' Gram matrix."""
 
 import numpy as np
+lazy from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, lapack
 
 from pca_tasks.core.arrays import Floats
 from pca_tasks.core.spectrum import Spectrum, orientation
@@ -103,8 +104,6 @@ def _factor_eigenpairs(factor: Floats, variances: Floats) -> tuple[Floats, Float
 
 def _leading_eigenpairs(matrix: Floats, k: int) -> tuple[Floats, Floats]:
     """Every eigenvalue and `k` vectors from one reduction; `eigh` would need one for each."""
-    from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, lapack
-
     size, unit = len(matrix), np.trace(matrix)
     work = int(lapack.dsytrd_lwork(size, lower=True)[0])
     reflectors, diagonal, beside, tau, _ = lapack.dsytrd(

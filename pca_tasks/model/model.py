@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -21,9 +21,9 @@ from pca_tasks.sources.formats.frames import Frame
 from pca_tasks.sources.groups import Grouped, find_key
 from pca_tasks.storage.documents import read_document
 from pca_tasks.storage.locations import absolute
-
-if TYPE_CHECKING:
-    from pca_tasks.model.frames import Scoring
+lazy from pca_tasks.model.exports import to_sklearn, to_sql
+lazy from pca_tasks.model.frames import Scoring, inverse_transform
+lazy from pca_tasks.model.notebook import summary_html
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,10 @@ class _AnyModel:
         return self._scorings[False].contributions(data)
 
     def _repr_html_(self) -> str:
-        from pca_tasks.model.notebook import summary_html
-
         return summary_html(cast(Parameters, self))
 
     @cached_property
     def _scorings(self) -> list[Scoring]:
-        from pca_tasks.model.frames import Scoring
-
         routers = (Router(self.spec.features, self.members, asked) for asked in (False, True))
         return [Scoring(self.spec, router) for router in routers]
 
@@ -91,8 +87,6 @@ class Model(Parameters, _AnyModel):
 
         A row transform is not undone: the scores do not hold a row's mean, spread or length.
         """
-        from pca_tasks.model.frames import inverse_transform
-
         return inverse_transform(self, scores)
 
     def align(self, reference: Parameters) -> Model:
@@ -131,14 +125,10 @@ class Model(Parameters, _AnyModel):
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn transformer that gives the same scores."""
-        from pca_tasks.model.exports import to_sklearn
-
         return to_sklearn(self)
 
     def to_sql(self, table: str) -> str:
         """A SELECT that computes the scores of a table's rows."""
-        from pca_tasks.model.exports import to_sql
-
         return to_sql(self, table)
 
 

@@ -12,6 +12,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+lazy import dask
+lazy import pandas as pd
+lazy from dask.dataframe.utils import clear_known_categories
 
 from pca_tasks.core.arrays import Bools, Cells, Floats, Ints
 from pca_tasks.core.buffers import empty, widened
@@ -158,8 +161,6 @@ def serialized(table: pa.Table) -> pa.Buffer:
 
 def to_pandas(table: pa.Table, is_part: bool = False) -> Any:
     """A pandas frame. A part has the types of every other part, whichever of them have nulls."""
-    import pandas as pd
-
     # NumPy's integers and booleans have no null, and floats would round large identifiers.
     exact = {
         column.type: pd.ArrowDtype(column.type)
@@ -173,9 +174,6 @@ def to_pandas(table: pa.Table, is_part: bool = False) -> Any:
 @contextmanager
 def dask_meta(schema: pa.Schema) -> Iterator[Any]:
     """Describes a Dask frame whose partitions come from `to_pandas`. Make the frame inside."""
-    import dask
-    from dask.dataframe.utils import clear_known_categories
-
     # Dask would turn dates, decimals and lists into text.
     with _dask_settings, dask.config.set({"dataframe.convert-string": False}):
         yield clear_known_categories(to_pandas(schema.empty_table(), is_part=True))

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from operator import attrgetter
 
 import pyarrow as pa
+lazy import dask.dataframe as dd
+lazy from dask.delayed import delayed
 
 from pca_tasks.compute.passes import Pass, pending, read
 from pca_tasks.compute.rows import Rows
@@ -55,9 +57,6 @@ class Projection:
 
     def to_dask(self) -> Frame:
         """A lazy Dask frame of the kept columns and the scores, in input order."""
-        import dask.dataframe as dd
-        from dask.delayed import delayed
-
         # Any spill is gone by the time that the frame is computed.
         parts = [replace(part, spill=None) for part in self.dataset.parts]
         work = partial(_partition, self.router, self.table)

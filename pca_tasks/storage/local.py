@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pyarrow as pa
+lazy from filelock import FileLock
 
 from pca_tasks.errors import PcaError
 from pca_tasks.storage.locations import DRAFT_SUFFIX, AbsentError, replacing, split, storage_errors
@@ -134,8 +135,6 @@ class LocalStore(Store):
         return _locked(marker)
 
     def may_be_claimed(self, marker: str, since: datetime) -> bool:
-        from filelock import FileLock
-
         if not self.exists(marker):
             return False
         try:
@@ -154,8 +153,6 @@ class LocalStore(Store):
 @contextmanager
 def _locked(path: str) -> Iterator[None]:
     """Wait for an exclusive lock on a file. The system releases it if the process dies."""
-    from filelock import FileLock  # only what writes runs pays for the import
-
     lock = FileLock(path, thread_local=False)
     with storage_errors("write", path):
         lock.acquire(poll_interval=0.01)

@@ -12,9 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
+lazy import fsspec
+lazy from fsspec import AbstractFileSystem
 
 from pca_tasks.errors import ConfigError, InputError, TransientError
 from pca_tasks.storage.locations import (
@@ -27,9 +29,6 @@ from pca_tasks.storage.locations import (
     storage_errors,
 )
 from pca_tasks.storage.store import LOCK, Change, Entry, Listing, Store
-
-if TYPE_CHECKING:
-    from fsspec import AbstractFileSystem
 
 _REQUESTS_AT_ONCE = 16
 _VERSION_KEYS = ("ETag", "etag", "VersionId", "generation", "md5Hash")
@@ -256,8 +255,6 @@ class _Ranges(io.RawIOBase):
 @contextmanager
 def _reaching(action: str, location: str) -> Iterator[tuple[AbstractFileSystem, str]]:
     """A location's file system and its path in it, with the block's failures classified."""
-    import fsspec
-
     with storage_errors(action, location):
         try:
             # A cached listing would hide what other processes have written.

@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+lazy import pandas as pd
+
 from pca_tasks.errors import InputError
 from pca_tasks.sources.formats.frames import Frame
 from pca_tasks.sources.names import distinct
@@ -19,8 +21,6 @@ def history(output: str | os.PathLike[str], *, groups: bool = False) -> Frame:
 
     With `groups`, each `as_of` has a row for each group.
     """
-    import pandas as pd
-
     rows = history_rows(output, groups=groups)
     frame = pd.DataFrame(rows, columns=None if rows else ["as_of", "run"])
     return frame.assign(as_of=pd.to_datetime(frame["as_of"], utc=True, format="ISO8601"))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+lazy import dask.dataframe as dd
 
 from pca_tasks.core.groups import Key
 from pca_tasks.errors import InputError, redact
@@ -23,6 +24,8 @@ from pca_tasks.storage.documents import damaged, read_document
 from pca_tasks.storage.locations import OUTPUT_MARKER, AbsentError, absolute, storage_errors
 from pca_tasks.storage.stores import store_of
 from pca_tasks.store.manifest import Manifest, parse_manifest
+lazy from pca_tasks.model.notebook import summary_html
+lazy from pca_tasks.store.group_run import GroupRun
 
 MANIFEST = "manifest.json"
 LATEST = "latest.json"
@@ -51,8 +54,6 @@ class Run:
         return f"<Run {redact(self.location)}: {self.facts.n_components:,} components>"
 
     def _repr_html_(self) -> str:
-        from pca_tasks.model.notebook import summary_html
-
         return summary_html(self.model, self.manifest, redact(self.location))
 
     @property
@@ -98,8 +99,6 @@ class Run:
 
     def group(self, value: Any) -> Run:
         """One group's view: its model and its tables. Several key columns take a tuple."""
-        from pca_tasks.store.group_run import GroupRun
-
         return GroupRun(self, value)
 
     @property
@@ -153,8 +152,6 @@ class Run:
 
     def lazy_scores(self) -> Frame:
         """The scores as a Dask frame."""
-        import dask.dataframe as dd
-
         parts = self.parts("scores")
         schema = self.scores_part(parts[0]).schema
         # Not `read_parquet`, which finds patterns and partition keys in the run's own path.

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import pandas as pd
 
 from pca_tasks.errors import InputError, listing
 from pca_tasks.sources.arrow import bytes_of, from_numpy
@@ -124,8 +125,6 @@ class PendingPiece:
 
 
 def _inspect_dask(frame: Frame) -> Table:
-    import pandas as pd
-
     meta = frame._meta
     # Each partition may number its rows anew, so unnamed integers label nothing.
     has_index = meta.index.name is not None or meta.index.dtype.kind not in "iu"
@@ -190,8 +189,6 @@ def _realize(
 
 def _has_index(frame: Frame) -> bool:
     """Whether the index does more than number the rows."""
-    import pandas as pd
-
     index = frame.index
     return index.name is not None or not index.equals(pd.RangeIndex(len(index)))
 
@@ -216,8 +213,6 @@ def _arrow_type(dtype: np.dtype[Any]) -> pa.DataType:
 
 
 def _describe(name: str, series: Any, is_index: bool) -> Column:
-    import pandas as pd
-
     head = series.iloc[:PEEK_ROWS].dropna()
     head = head if len(head) else series.dropna().iloc[:PEEK_ROWS]
     array = _to_arrow(head)

@@ -10,6 +10,10 @@ from pca_tasks.sources.formats.parquet.inspection import ParquetInspector, is_pa
 from pca_tasks.sources.formats.text import recognition
 from pca_tasks.sources.table import Table
 
+# These take longer to import than a small Parquet file takes to fit.
+lazy from pca_tasks.sources.formats.text.parts import share_headers
+lazy from pca_tasks.sources.formats.text.siblings import TextInspector
+
 
 class Format(NamedTuple):
     is_listed: Callable[[File], bool]  # whether a file that lies in a folder is such a table
@@ -18,10 +22,6 @@ class Format(NamedTuple):
 
 
 def _inspect_text(files: Sequence[File], settings: ReadConfig, _threads: int) -> list[Table]:
-    # These take longer to import than a small Parquet file takes to fit.
-    from pca_tasks.sources.formats.text.parts import share_headers
-    from pca_tasks.sources.formats.text.siblings import TextInspector
-
     inspector = TextInspector(settings.csv, split_markers(settings.missing_values)[1])
     return share_headers(for_each(files, inspector))
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pca_tasks.errors import InputError
 from pca_tasks.sources.file import File
 from pca_tasks.sources.formats.text.compression import split_compression
+lazy from pca_tasks.sources.formats.text.source import TextFile
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".dat")
 _NO_TABLE = re.compile(rb"\A\s*[{\[<]|\0")  # JSON, XML or binary
@@ -33,8 +34,6 @@ def _is_unpacked(archive: File, name: str) -> bool:
 
 def _is_shard(file: File) -> bool:
     """Warehouses number the parts of an export, and give them no suffix."""
-    from pca_tasks.sources.formats.text.source import TextFile  # Parquet jobs load this module too
-
     start = next(TextFile(file, "utf-8").blocks(2**14), b"")
     is_numbered = any(map(str.isdigit, file.name))
     return not _NO_TABLE.search(start) and (is_numbered or bool(_DELIMITED.match(start)))
