@@ -11,7 +11,6 @@ from typing import Any, cast
 
 lazy from dask.task_spec import Task, TaskRef
 lazy from dask.threaded import get
-lazy from distributed import as_completed
 
 from pca_tasks.compute.budget import is_lean
 from pca_tasks.compute.cluster import client_for
@@ -151,6 +150,8 @@ class Pass:
                 stop.set()
 
     def _on_cluster(self, client: Any, key: str, finished: Callable[..., None]) -> Any:
+        from distributed import as_completed
+
         stop = WorkerStop(self._name)
         graph = self._graph(stop, idle_cores=False)
         # Waiting on the reads themselves would keep all their results in the workers' memory.

@@ -8,12 +8,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-lazy from deltalake import DeltaTable
 
 from pca_tasks.core.arrays import Bools
 from pca_tasks.errors import ConfigError, InputError, TransientError, redact
@@ -24,6 +23,9 @@ from pca_tasks.sources.formats.views import StoredField, view
 from pca_tasks.sources.table import Table
 from pca_tasks.storage.locations import is_url, storage_errors
 from pca_tasks.storage.stores import store_of
+
+if TYPE_CHECKING:
+    from deltalake import DeltaTable
 
 # Looking for a log costs a request, which these are spared.
 _FILE_OR_PATTERN = re.compile(r"^http|[*?]|\.(parquet|[ct]sv|txt|gz|zst)$")
@@ -90,6 +92,8 @@ def is_delta(location: str) -> bool:
 def open_snapshot(location: str, day_of: datetime | None) -> Snapshot:
     """The last version of that day, or the current one."""
     with _delta_errors(location):
+        from deltalake import DeltaTable
+
         table = DeltaTable(location)
         notes = _travel(table, day_of, redact(location)) if day_of else []
         features = set(table.protocol().reader_features or ())

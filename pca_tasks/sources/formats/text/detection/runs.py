@@ -88,8 +88,10 @@ def _is_evidence(run: Floats, total: Floats) -> bool:
 
 def _steps(values: Floats) -> Floats:
     """The least gap between each column's values, which bounds its precision."""
-    gaps = np.diff(np.sort(values, axis=0), axis=0)
-    steps: Floats = gaps.min(axis=0, initial=np.inf, where=gaps > 0)
+    ordered = np.sort(values, axis=0)
+    gaps = np.diff(ordered, axis=0)
+    # 0.3 and 0.30000000000000004 are one value.
+    steps: Floats = gaps.min(axis=0, initial=np.inf, where=gaps > _EXACT * np.abs(ordered[1:]))
     return steps
 
 
@@ -97,6 +99,6 @@ def _chance(run: Floats, total: Floats, steps: Floats) -> float:
     """Roughly how likely a row is to equal a run's sum in as many digits as this one does."""
     exact = np.abs(total - run.sum(axis=0)) < _EXACT * np.abs(total)
     odds = np.sort(np.fmin(steps[exact] / np.abs(total[exact]), 1))
-    # A column that is worked out from others agrees whenever they do.
+    # A column that is worked out from others agrees whenever they do, so the finest ones go.
     n_free = np.linalg.matrix_rank(run[:, exact] / total[exact], 1e-3) if exact.any() else 0
     return len(run) * float(odds[::-1][:n_free].prod()) if n_free > 1 else 1.0

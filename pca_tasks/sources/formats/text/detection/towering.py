@@ -3,6 +3,7 @@
 Every batch of a long file passes through here, so most get no more than their extremes taken.
 """
 
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +41,16 @@ def find_tower(numbers: Floats) -> Tower | None:
     if np.count_nonzero(stands_out) < 2:
         return None
 
-    # A sum is large in many columns at once, where a skewed row may be larger in one.
     judged = stands_out & (usual > 0)
-    row = int(np.argmax(np.fmax(np.abs(values[:, judged]) / bar[judged], 1).prod(axis=1)))
+    heights = np.fmax(np.abs(values[:, judged]) / usual[judged], 1)
+    # Among skewed rows, a sum may be the tallest in one column, or only over all of them.
+    overall = np.fmax(heights * (usual / bar)[judged], 1).prod(axis=1)
+    rows = dict.fromkeys(int(of.argmax()) for of in (heights.max(axis=1, initial=1), overall))
+    towers = filter(None, (_tower_at(values, row, centre, usual, bar) for row in rows))
+    return max(towers, key=attrgetter("adds_up"), default=None)
+
+
+def _tower_at(values: Floats, row: int, centre: Floats, usual: Floats, bar: Floats) -> Tower | None:
     # Years, codes and rates are not added up, so they do not stand out.
     columns = np.flatnonzero(np.abs(values[row]) > bar)[:_ADDED_COLUMNS]
     if len(columns) < 2:
