@@ -64,7 +64,6 @@ def too_many(
 def _divergence(share: Floats, expected: Floats) -> Floats:
     share = share.clip(1e-15, 1 - 1e-15)
     expected = expected.clip(1e-15, 1 - 1e-15)
-    divergence: Floats = share * np.log(share / expected) + (1 - share) * np.log(
-        (1 - share) / (1 - expected)
-    )
+    rest = (1 - share) * np.log((1 - share) / (1 - expected))
+    divergence: Floats = share * np.log(share / expected) + rest
     return divergence

@@ -6,6 +6,7 @@ import numpy as np
 
 from pca_tasks.core.arrays import Floats
 from pca_tasks.core.baseline import Baseline
+from pca_tasks.core.linear import column_sums
 from pca_tasks.core.moments import Marginals
 from pca_tasks.core.partners import ClippedSums
 
@@ -90,7 +91,7 @@ class Observation:
 def _marginals(z: Floats, weights: Floats | None) -> Marginals:
     """Healthy rows lie around zero, where centring them would gain no digit."""
     if weights is None and len(z):
-        mean, squares = np.ones(len(z)) @ z / len(z), np.vecdot(z.T, z.T)
+        mean, squares = column_sums(z) / len(z), np.vecdot(z.T, z.T)
         centred = squares - len(z) * mean**2
         if (centred >= squares / 10).all():
             return Marginals(np.full(len(mean), float(len(z))), mean, np.zeros(len(mean)), centred)

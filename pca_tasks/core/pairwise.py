@@ -47,8 +47,8 @@ class PairMoments:
         def over_shared_rows(terms: Floats) -> Floats:
             # Holes are usually few, so take their rows away from the column totals.
             shared = (np.dot(row_weights, terms) - absent @ terms).T
-            sums: Floats = np.where(counts > 0, shared, 0.0)
-            return sums
+            totals: Floats = np.where(counts > 0, shared, 0.0)
+            return totals
 
         scaled = cells if weights is None else cells * np.sqrt(weights)[:, None]
         products = np.dot(scaled.T, scaled)

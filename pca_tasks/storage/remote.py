@@ -16,7 +16,6 @@ from typing import Any
 
 import pyarrow as pa
 lazy import fsspec
-lazy from fsspec import AbstractFileSystem
 
 from pca_tasks.errors import ConfigError, InputError, TransientError
 from pca_tasks.storage.locations import (
@@ -253,7 +252,7 @@ class _Ranges(io.RawIOBase):
 
 
 @contextmanager
-def _reaching(action: str, location: str) -> Iterator[tuple[AbstractFileSystem, str]]:
+def _reaching(action: str, location: str) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
     """A location's file system and its path in it, with the block's failures classified."""
     with storage_errors(action, location):
         try:

@@ -1,7 +1,6 @@
 """Rows that add up their neighbours are refused until a setting says what they are."""
 
 import gzip
-from functools import partial
 
 import numpy as np
 import pytest
@@ -208,14 +207,6 @@ def test_a_title_with_total_in_it_among_tiny_counts_is_data(read, seed):
     assert_array_equal(read("title,year,a,b,c\n" + "".join(rows)).numbers[:, 1:], values)
 
 
-def read_long(folder, content, **settings):
-    """In pieces of the usual size, past what is inspected."""
-    (path := folder / "t.csv").write_text(content)
-    table = inspect(File.at(str(path)), CsvConfig(**settings), ())
-    request = Request(tuple(range(1, len(table.columns))))
-    return np.vstack([batch.numbers for batch in batches(table, request)])
-
-
 def partly_summed(values, length, n_runs, digits=2):
     """Some runs in the middle of the table are each followed by their sum."""
     first = len(values) // 2
@@ -226,12 +217,12 @@ def partly_summed(values, length, n_runs, digits=2):
 
 @pytest.mark.parametrize("n_rows", [200, 8000])
 @pytest.mark.parametrize(("length", "n_runs"), [(3, 9), (10, 2), (27, 1)])
-def test_unlabelled_subtotals_of_a_small_part_of_the_table(tmp_path, n_rows, length, n_runs):
+def test_unlabelled_subtotals_of_a_small_part_of_the_table(read, n_rows, length, n_runs):
     values = np.random.default_rng(7).normal(100, 15, (n_rows, 4)).round(2)
-    numbers = partial(read_long, tmp_path, partly_summed(values, length, n_runs))
+    content = partly_summed(values, length, n_runs)
     with pytest.raises(InputError, match=rf"line {n_rows // 2 + length + 2}: .*subtotal"):
-        numbers()
-    assert_array_equal(numbers(totals_row=True), values)
+        read(content)
+    assert_array_equal(read(content, totals_row=True).numbers, values)
 
 
 def test_subtotals_taken_before_rounding_vouch_for_each_other(read):
@@ -258,7 +249,7 @@ def test_rounding_noise_is_not_precision(read, seed):
 
 
 @pytest.mark.parametrize(("n_summed", "length", "giant"), [(2, 50, 1), (12, 30, 1000)])
-def test_subtotals_among_skewed_rows(tmp_path, n_summed, length, giant):
+def test_subtotals_among_skewed_rows(read, n_summed, length, giant):
     rng = np.random.default_rng(0)
     values = (rng.lognormal(3, 0.7, (6000, 1)) * rng.lognormal(0, 0.2, (6000, 12))).round(2)
     values[3100, :2] *= giant  # a real row, which may be taller than any subtotal
@@ -266,7 +257,7 @@ def test_subtotals_among_skewed_rows(tmp_path, n_summed, length, giant):
     summaries = np.array([values[end - length : end].sum(axis=0) for end in ends])
     summaries[:, n_summed:] /= length
     rows = shops(np.insert(values, ends, summaries.round(2), axis=0))
-    numbers = partial(read_long, tmp_path, line("n", *"abcdefghijkl") + rows)
+    content = line("n", *"abcdefghijkl") + rows
     with pytest.raises(InputError, match=r"line 4002: .*subtotal"):
-        numbers()
-    assert_array_equal(numbers(totals_row=True), values)
+        read(content)
+    assert_array_equal(read(content, totals_row=True).numbers, values)
